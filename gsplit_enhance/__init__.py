@@ -1,0 +1,3 @@
+"""Noise-robust cepstra, with their uncertainty, for Kaldi recognisers."""
+
+__version__ = "0.1.0"
