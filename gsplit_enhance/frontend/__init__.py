@@ -1,0 +1,1 @@
+"""From audio to cepstra, and the linear steps between cepstra and a recogniser."""
