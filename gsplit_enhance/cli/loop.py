@@ -1,0 +1,138 @@
+"""The utterance loop that every command shares."""
+
+import logging
+import sys
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from typing import Any, Protocol
+
+import click
+
+from gsplit_enhance.cli.command import EXIT_FAILED, fail_on_exit
+from gsplit_enhance.errors import InputError
+from gsplit_enhance.kaldi.streams import file_identity
+from gsplit_enhance.kaldi.tables import BrokenTable, TableReader, TableWriter
+
+logger = logging.getLogger(__name__)
+
+# A key, and either one value for each input table or what went wrong.
+_Job = tuple[str, Any]
+
+
+class Source(Protocol):
+    """What the loop needs of its input. `TableReader` is one; so is any class with these members."""
+
+    name: str
+    permissive: bool
+
+    def entries(self) -> Generator[tuple[str, Any], None, None]:
+        """Yield (key, value), with an `InputError` as the value of a bad entry."""
+
+
+def process_utterances(
+    source: Source,
+    process: Callable[..., Any],
+    outputs: Sequence[str | None] = (),
+    *,
+    in_step: Sequence[Source | None] = (),
+    num_threads: int = 1,
+    collect: Callable[[str, Any], None] | None = None,
+) -> int:
+    """Call `process(key, value, *values_in_step)` on each utterance; return how many succeeded.
+
+    `process` returns a tuple with one value for each wspecifier in `outputs`, or the bare value if
+    there is one output. An output of None is dropped; a table in step of None gives the value None.
+    Tables in step must hold the keys of `source` in the same order. `collect(key, result)` sees each
+    result in input order on the calling thread, whatever `num_threads` is.
+
+    An `InputError` from `process` skips that utterance with a warning, and the command later exits
+    with status 1 unless `source` has the flag `p`. If nothing succeeds the command ends here.
+    """
+    done = failed = 0
+    with TableWriter(*outputs) as writer, ExitStack() as cleanup:
+        replaced = {identity for o in writer.outputs if (identity := file_identity(o.name))}
+        for table in (source, *in_step):
+            if isinstance(table, TableReader):
+                table.output_files = replaced
+        jobs = cleanup.enter_context(closing(_read_in_step(source, in_step)))
+        results = cleanup.enter_context(closing(_run_in_order(process, jobs, num_threads)))
+        for key, result in _with_progress_bar(results):
+            if isinstance(result, InputError):
+                logger.warning("%s: key %s: %s", source.name, key, result)
+                failed += 1
+                continue
+            if outputs:
+                writer.write(key, *(result if isinstance(result, tuple) else (result,)))
+            if collect:
+                collect(key, result)
+            done += 1
+        if not done:
+            logger.error("Done 0 utterances, failed for %d: no usable input in %s", failed, source.name)
+            raise click.exceptions.Exit(EXIT_FAILED)
+    logger.info("Done %d utterances, failed for %d.", done, failed)
+    if failed and not source.permissive:
+        fail_on_exit()
+    return done
+
+
+def _read_in_step(source: Source, tables: Sequence[Source | None]) -> Generator[_Job, None, None]:
+    with ExitStack() as cleanup:
+        others = [table and (table.name, cleanup.enter_context(closing(table.entries()))) for table in tables]
+        for key, value in cleanup.enter_context(closing(source.entries())):
+            values = [value]
+            for other in others:
+                values.append(_next_in_step(key, source, *other) if other else None)
+            yield key, next((value for value in values if isinstance(value, InputError)), values)
+        for name, entries in filter(None, others):
+            if (extra := next(entries, None)) and not source.permissive:
+                raise InputError(f"the keys differ: {name} has {extra[0]} after the end of {source.name}")
+
+
+def _next_in_step(key: str, source: Source, name: str, entries: Iterator[tuple[str, Any]]) -> Any:
+    other_key, value = next(entries, (None, None))
+    if other_key is None:
+        raise InputError(f"the keys differ: {name} ends before key {key} of {source.name}")
+    if other_key != key:
+        raise InputError(
+            f"the keys or their order differ: {source.name} has {key} where {name} has {other_key}"
+        )
+    return InputError(f"{name}: {value}") if isinstance(value, InputError) else value
+
+
+def _run_in_order(
+    process: Callable[..., Any], jobs: Iterable[_Job], num_threads: int
+) -> Generator[tuple[str, Any], None, None]:
+    def attempt(job: _Job) -> tuple[str, Any]:
+        key, values = job
+        try:
+            return key, values if isinstance(values, InputError) else process(key, *values)
+        except BrokenTable:
+            raise
+        except InputError as error:
+            return key, error
+
+    if num_threads <= 1:
+        yield from map(attempt, jobs)
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(num_threads)
+    pending: deque[Future[tuple[str, Any]]] = deque()
+    try:
+        for job in jobs:
+            pending.append(pool.submit(attempt, job))
+            if len(pending) > 4 * num_threads:  # enough to keep threads busy behind a long utterance
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _with_progress_bar(results: Iterable[tuple[str, Any]]) -> Iterable[tuple[str, Any]]:
+    if not sys.stderr.isatty():
+        return results
+    from tqdm import tqdm  # slow to import, and batch jobs never need it
+
+    return tqdm(results, unit=" utterances", leave=False)
