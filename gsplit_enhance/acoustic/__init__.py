@@ -1,0 +1,1 @@
+"""Scoring and estimating a recogniser's Gaussian mixtures from frames that come with variances."""

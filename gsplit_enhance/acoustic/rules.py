@@ -1,0 +1,30 @@
+"""Decoding rules. Each turns a frame's posterior N(m, p) into an observation and its noise variance."""
+
+import numpy as np
+
+from gsplit_enhance.acoustic.mixtures import Mixtures
+
+RULES = ("inflation", "posterior-over-prior")
+DEFAULT_RULE = "inflation"
+
+MAX_PRIOR_FRACTION = 0.5
+"""The posterior-over-prior rule needs p < p₀ and grows unstable near it, so p stops at this share of p₀."""
+
+
+def speech_prior(mixtures: Mixtures) -> tuple[np.ndarray, np.ndarray]:
+    """Mean m₀ and variance p₀ of clean speech as the model sees it, all pdfs being equally likely."""
+    weights = mixtures.pooled().weights
+    mean = weights @ mixtures.means
+    return mean, weights @ (mixtures.variances + (mixtures.means - mean) ** 2)
+
+
+def divide_by_prior(
+    means: np.ndarray, variances: np.ndarray, prior_mean: np.ndarray, prior_variance: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """N(m, p) / N(m₀, p₀) ∝ N(mₑ, pₑ), with 1/pₑ = 1/p − 1/p₀ and mₑ = pₑ(m/p − m₀/p₀).
+
+    Computed as pₑ = p p₀/(p₀ − p) and mₑ = m + (m − m₀) p/(p₀ − p), which hold at p = 0 too.
+    """
+    variances = np.minimum(variances, MAX_PRIOR_FRACTION * prior_variance)
+    excess = variances / (prior_variance - variances)
+    return means + excess * (means - prior_mean), excess * prior_variance

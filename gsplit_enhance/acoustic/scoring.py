@@ -1,0 +1,71 @@
+"""Log-likelihoods of uncertain frames under every pdf of a model."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gsplit_enhance.acoustic.mixtures import Mixtures
+from gsplit_enhance.acoustic.rules import DEFAULT_RULE, RULES, divide_by_prior, speech_prior
+from gsplit_enhance.acoustic.scoring_kernel import BUNDLE, score_frames
+from gsplit_enhance.errors import InputError
+from gsplit_enhance.simd import LANES
+from gsplit_enhance.simd.compile import aligned_zeros
+
+_BLOCK_VALUES = 1 << 20
+
+
+class Scorer:
+    """Scores frames against `mixtures` by one of `rules.RULES`. One thread at a time may use it."""
+
+    def __init__(self, mixtures: Mixtures, rule: str = DEFAULT_RULE) -> None:
+        if rule not in RULES:
+            raise InputError(f"the rule must be one of {', '.join(RULES)}, not {rule!r}")
+        self._mixtures = mixtures
+        self._prior = None
+        if rule == "posterior-over-prior":
+            self._prior = [moment.astype(np.float32) for moment in speech_prior(mixtures)]
+
+        # Powers of two bring each dimension's variances near one, for long runs, and round nothing.
+        scales = 2 ** np.rint(-0.5 * np.log2(mixtures.variances).mean(axis=0))
+        variances = mixtures.variances * scales**2
+        constants = mixtures.log_weights() + np.log(scales / np.sqrt(2 * np.pi)).sum()
+        padded = np.arange(len(constants) + -len(constants) % BUNDLE).clip(max=len(constants) - 1)
+        densities = np.stack([mixtures.means * scales, variances], axis=-1, dtype=np.float32)[padded]
+        self._model = (
+            np.ascontiguousarray(densities.reshape(-1, BUNDLE, mixtures.dim, 2).transpose(0, 2, 3, 1)),
+            constants[padded].astype(np.float32),
+            mixtures.starts.astype(np.int64),
+            scales.astype(np.float32),
+            variances.min(axis=0).astype(np.float64),
+            variances.max(axis=0).astype(np.float64),
+        )
+        self._workspace = (
+            aligned_zeros(mixtures.dim, LANES),
+            aligned_zeros(mixtures.dim, LANES),
+            aligned_zeros(len(padded), LANES),
+            np.zeros(mixtures.dim, np.uint64),
+        )
+
+    def score(self, features: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        """frames × pdfs log-likelihoods. `variances` has the features' shape, or is one vector for all."""
+        return self._score(features, self._mixtures.checked_variances(features, variances))
+
+    def score_in_blocks(self, features: np.ndarray, variances: np.ndarray) -> Iterator[np.ndarray]:
+        """The rows of `score`, a few megabytes at a time. Bad input raises here, before the first block."""
+        variances = self._mixtures.checked_variances(features, variances)
+        step = LANES * max(1, _BLOCK_VALUES // (LANES * self._mixtures.num_pdfs))
+        return (
+            self._score(features[first : first + step], variances[first : first + step])
+            for first in range(0, len(features), step)
+        )
+
+    def _score(self, features: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        if self._prior:
+            features, variances = divide_by_prior(features, variances, *self._prior)
+        # Copies, so that the kernel sees one kind of array and compiles once.
+        features, variances = (np.array(part, np.float32, order="C") for part in (features, variances))
+        out = np.empty((len(features), self._mixtures.num_pdfs), np.float32)
+        score_frames(out, features, variances, self._model, self._workspace)
+        if not np.isfinite(out).all():
+            raise InputError("the features or variances are so far from the model's that the scores overflow")
+        return out

@@ -1,0 +1,39 @@
+"""The gmm-compute-likes-uncertain command."""
+
+import click
+
+from gsplit_enhance.acoustic.rules import DEFAULT_RULE, RULES
+from gsplit_enhance.cli.command import kaldi_command
+from gsplit_enhance.cli.uncertain_frames import process_uncertain_frames
+from gsplit_enhance.kaldi.gmm_model import read_gmm_model
+
+
+@kaldi_command("gmm-compute-likes-uncertain")
+@click.option("--rule", type=click.Choice(RULES), default=DEFAULT_RULE, help="How variances enter a score.")
+@click.argument("model")
+@click.argument("feats_rspecifier")
+@click.argument("variances", metavar="VARS")
+@click.argument("loglikes_wspecifier")
+def main(rule: str, model: str, feats_rspecifier: str, variances: str, loglikes_wspecifier: str) -> None:
+    """Score uncertain features against every pdf of a Kaldi GMM model, for latgen-faster-mapped.
+
+    VARS is an rspecifier with the features' keys, order and shapes, or a file with one vector of
+    variances for all frames. With zero variances the scores are those of gmm-compute-likes.
+
+    \b
+    Example:
+      gmm-compute-likes-uncertain final.mdl ark:feats.ark ark:vars.ark ark:- |
+        latgen-faster-mapped final.mdl HCLG.fst ark:- ark:lattices.ark
+    """
+    mixtures = read_gmm_model(model).mixtures
+
+    from gsplit_enhance.acoustic.scoring import Scorer  # Numba is slow to import
+
+    scorer = Scorer(mixtures, rule)
+    process_uncertain_frames(
+        feats_rspecifier,
+        variances,
+        mixtures.dim,
+        lambda _, features, variances: scorer.score(features, variances),
+        [loglikes_wspecifier],
+    )
