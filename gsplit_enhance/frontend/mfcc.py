@@ -5,15 +5,17 @@ import zlib
 import numpy as np
 
 from gsplit_enhance.errors import InputError
-from gsplit_enhance.frontend.mfcc_kernel import cepstra
 from gsplit_enhance.frontend.mfcc_tables import mfcc_tables
 from gsplit_enhance.frontend.options import MfccOptions
 from gsplit_enhance.frontend.signal import Signal, mirror_extended, zero_extended
 from gsplit_enhance.simd import LANES
-from gsplit_enhance.simd.compile import aligned_zeros
+from gsplit_enhance.simd.memory import aligned_zeros
+from gsplit_enhance.simd.standalone import StandaloneKernel
 
 MAX_AMPLITUDE = 1e12  # above this a power spectrum could overflow single precision
 _SAMPLES_PER_CALL = 1 << 18
+
+_cepstra = StandaloneKernel("gsplit_enhance.frontend.mfcc_kernel", "cepstra")
 
 
 def compute_mfcc(samples: Signal, options: MfccOptions, key: str = "", vtln_warp: float = 1.0) -> np.ndarray:
@@ -34,7 +36,7 @@ def compute_mfcc(samples: Signal, options: MfccOptions, key: str = "", vtln_warp
         rows = feats[first : first + frames_per_call]
         start = first * shift + (0 if options.snip_edges else shift // 2 - length // 2)
         stretch = _stretch(samples, start, start + (len(rows) - 1) * shift + length + LANES, options)
-        cepstra(rows, stretch, seed + first * length, work, tables)
+        _cepstra(rows, stretch, seed + first * length, work, tables)
     return feats
 
 

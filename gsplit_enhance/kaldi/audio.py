@@ -127,7 +127,7 @@ def _copy_to_scratch(stream: BufferedReader, limit: int = _UNKNOWN_LENGTH, prefi
     """A nameless file for libsndfile, which has to seek: in memory if it is small, else in TMPDIR."""
     block = stream.read(min(limit, _BYTES_IN_MEMORY))
     if len(block) < _BYTES_IN_MEMORY and hasattr(os, "memfd_create"):
-        scratch: IO[bytes] = open(os.memfd_create("audio"), "w+b")  # noqa: SIM115
+        scratch: IO[bytes] = os.fdopen(os.memfd_create("audio"), "w+b")
     else:
         import tempfile  # slow to import
 

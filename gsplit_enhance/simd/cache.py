@@ -1,0 +1,88 @@
+"""Where compiled kernels are kept, and under what name. Does not import Numba."""
+
+import contextlib
+import fcntl
+import functools
+import hashlib
+import os
+import sys
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+
+_TARGET_VARIABLES = ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_ENABLE_AVX")
+_LAYOUT_FLAGS = 0x503  # C order, Fortran order, aligned, writeable
+
+
+@functools.cache
+def sources_digest(module: str) -> str:
+    """Covers the compiler, the CPU, and all that a kernel may call: its own package and this one."""
+    target = [os.environ.get(name) for name in _TARGET_VARIABLES]
+    host = llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    digest = hashlib.sha256(f"{sys.version} {llvm.llvm_version_info} {host} {target}".encode())
+    sources = {path for folder in (_folder_of(module), _folder_of(__name__)) for path in folder.glob("*.py")}
+    for path in [_folder_of("numba") / "_version.py", *sorted(sources)]:
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def argument_kinds(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """What decides the arguments' Numba types, found much faster than by `numba.typeof`."""
+    return tuple([
+        (item.dtype, item.ndim, item.flags.num & _LAYOUT_FLAGS) if isinstance(item, np.ndarray)
+        else argument_kinds(item) if isinstance(item, tuple)
+        else type(item)
+        for item in arguments
+    ])  # fmt: skip
+
+
+def cache_roots() -> Iterator[Path]:
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        yield Path(chosen) / "gsplit-enhance"
+    yield Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "gsplit-enhance"  # noqa: PTH111
+    with contextlib.suppress(OSError):
+        yield _private_temporary_folder()
+
+
+@contextlib.contextmanager
+def locked_cache(name: str) -> Iterator[Path | None]:
+    """The first cache folder that can be written and locked, or None."""
+    for root in cache_roots():
+        with contextlib.ExitStack() as stack:
+            try:
+                (root / name).mkdir(parents=True, exist_ok=True)
+                fcntl.flock(stack.enter_context((root / name / "lock").open("w")), fcntl.LOCK_EX)
+            except OSError:
+                continue
+            yield root / name
+            return
+    yield None
+
+
+def announcement(name: str, folder: Path | None) -> str:
+    """What to log before a compile, which takes long enough to look like a hang."""
+    kept = f"kept in {folder}" if folder else "not kept, since no cache folder is writable"
+    return f"Compiling {name} for this CPU; this takes some seconds, and the result is {kept}"
+
+
+def _folder_of(module: str) -> Path:
+    spec = find_spec(module)
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError(f"No module named {module!r}")
+    return Path(spec.origin).resolve().parent
+
+
+def _private_temporary_folder() -> Path:
+    """Cached code is executed, so a folder in the shared temporary directory must be ours alone."""
+    import tempfile  # slow to import, and seldom needed
+
+    folder = Path(tempfile.gettempdir()) / f"gsplit-enhance-{os.getuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    if status.st_uid != os.getuid() or status.st_mode & 0o077:
+        raise PermissionError(f"{folder} is open to other users")
+    return folder
