@@ -26,6 +26,7 @@ logger = logging.getLogger("gsplit_enhance")
 EXIT_FAILED = 1  # wrong number of arguments, or some utterances failed
 EXIT_FATAL = 255
 
+_CLEAN_UP_SECONDS = 3
 _LEVEL_NAMES = {"DEBUG": "VLOG", "INFO": "LOG"}
 
 
@@ -53,11 +54,11 @@ class KaldiCommand(click.Command):
         self.add_help_option = False
         self._options = {p.opts[0][2:]: p for p in self.params if isinstance(p, click.Option)}
 
-    def main(self, args: Sequence[str] | None = None, *_: Any, **__: Any) -> NoReturn:  # type: ignore[override]
+    def main(self, args: Sequence[str] | None = None, *_: Any, **__: Any) -> NoReturn:
         _start_logging(str(self.name))
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGXCPU):
             if signal.getsignal(number) == signal.SIG_DFL:  # respect nohup
-                signal.signal(number, lambda number, _: sys.exit(128 + number))  # unwinds and cleans up
+                signal.signal(number, _unwind)
         try:
             status = self._run(list(sys.argv[1:] if args is None else args))
         except click.exceptions.Exit as stop:
@@ -105,6 +106,8 @@ class KaldiCommand(click.Command):
     def _check(self, setting: Setting, source: str = "") -> tuple[str, str]:
         """Check an option's name, and spell its value as click expects."""
         name, value = setting
+        if source and name == "config":
+            raise InputError(f"{source}an option file cannot name another; repeat --config instead")
         if name not in self._options:
             raise InputError(f"{source}unknown option --{name}; see {self.name} --help")
         if isinstance(self._options[name].type, click.types.BoolParamType):
@@ -122,16 +125,23 @@ class KaldiCommand(click.Command):
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Show `--name=VALUE`, the only form that is accepted, where click shows `--name VALUE`."""
-        records = [record for option in self._options.values() if (record := option.get_help_record(ctx))]
+        rows = []
+        for usage, text in filter(None, (option.get_help_record(ctx) for option in self._options.values())):
+            text = text.replace("default: True", "default: true").replace("default: False", "default: false")
+            rows.append((usage.replace(" BOOLEAN", "[=BOOL]").replace(" ", "=", 1), text))
         with formatter.section("Options"):
-            formatter.write_dl(
-                [(usage.replace(" BOOLEAN", "[=BOOL]").replace(" ", "=", 1), text) for usage, text in records]
-            )
+            formatter.write_dl(rows)
+
+
+def _unwind(signal_number: int, _frame: object) -> NoReturn:
+    """Exit by exception, so that temporary files are removed; the alarm ends a clean-up that stalls."""
+    signal.alarm(_CLEAN_UP_SECONDS)
+    sys.exit(128 + signal_number)
 
 
 def _split_arguments(arguments: list[str]) -> tuple[list[Setting], list[str]]:
     """Options end at `--` or at the first argument that does not begin with two dashes."""
-    settings = []
+    settings: list[Setting] = []
     for index, argument in enumerate(arguments):
         if argument == "--" or not argument.startswith("--"):
             return settings, arguments[index + (argument == "--") :]

@@ -38,24 +38,26 @@ def process_utterances(
     in_step: Sequence[Source | None] = (),
     num_threads: int = 1,
     collect: Callable[[str, Any], None] | None = None,
+    before_commit: Callable[[], None] | None = None,
 ) -> int:
     """Call `process(key, value, *values_in_step)` on each utterance; return how many succeeded.
 
     `process` returns a tuple with one value for each wspecifier in `outputs`, or the bare value if
     there is one output. An output of None is dropped; a table in step of None gives the value None.
     Tables in step must hold the keys of `source` in the same order. `collect(key, result)` sees each
-    result in input order on the calling thread, whatever `num_threads` is.
+    result in input order on the calling thread, whatever `num_threads` is. `before_commit` runs after
+    the last utterance, when an error can still stop the outputs from appearing.
 
     An `InputError` from `process` skips that utterance with a warning, and the command later exits
     with status 1 unless `source` has the flag `p`. If nothing succeeds the command ends here.
     """
     done = failed = 0
     with TableWriter(*outputs) as writer, ExitStack() as cleanup:
-        replaced = {identity for o in writer.outputs if (identity := file_identity(o.name))}
+        replaced = set(filter(None, (file_identity(1 if o.name == "-" else o.name) for o in writer.outputs)))
         for table in (source, *in_step):
             if isinstance(table, TableReader):
                 table.output_files = replaced
-        jobs = cleanup.enter_context(closing(_read_in_step(source, in_step)))
+        jobs = cleanup.enter_context(closing(read_in_step(source, in_step)))
         results = cleanup.enter_context(closing(_run_in_order(process, jobs, num_threads)))
         for key, result in _with_progress_bar(results):
             if isinstance(result, InputError):
@@ -67,6 +69,8 @@ def process_utterances(
             if collect:
                 collect(key, result)
             done += 1
+        if before_commit:
+            before_commit()
         if not done:
             logger.error("Done 0 utterances, failed for %d: no usable input in %s", failed, source.name)
             raise click.exceptions.Exit(EXIT_FAILED)
@@ -76,17 +80,30 @@ def process_utterances(
     return done
 
 
-def _read_in_step(source: Source, tables: Sequence[Source | None]) -> Generator[_Job, None, None]:
+def read_in_step(source: Source, tables: Sequence[Source | None]) -> Generator[_Job, None, None]:
+    """Yield each key with its values from `source` and `tables`, or with the first error among them."""
+    identities = {table.name: file_identity(table.name) for table in tables if table}
+    for table in (source, *tables):
+        if isinstance(table, TableReader):
+            table.connect()
     with ExitStack() as cleanup:
-        others = [table and (table.name, cleanup.enter_context(closing(table.entries()))) for table in tables]
+        others = [
+            (column, table.name, cleanup.enter_context(closing(table.entries())))
+            for column, table in enumerate(tables, 1)
+            if table
+        ]
+        absent = [None] * len(tables)
         for key, value in cleanup.enter_context(closing(source.entries())):
-            values = [value]
-            for other in others:
-                values.append(_next_in_step(key, source, *other) if other else None)
-            yield key, next((value for value in values if isinstance(value, InputError)), values)
-        for name, entries in filter(None, others):
+            values, error = [value, *absent], value if isinstance(value, InputError) else None
+            for column, name, entries in others:
+                values[column] = value = _next_in_step(key, source, name, entries)
+                error = error or (value if isinstance(value, InputError) else None)
+            yield key, error or values
+        for _, name, entries in others:
             if (extra := next(entries, None)) and not source.permissive:
                 raise InputError(f"the keys differ: {name} has {extra[0]} after the end of {source.name}")
+            if identities[name] != file_identity(name):
+                raise InputError(f"{name} was rewritten while being read; let its writer finish first")
 
 
 def _next_in_step(key: str, source: Source, name: str, entries: Iterator[tuple[str, Any]]) -> Any:

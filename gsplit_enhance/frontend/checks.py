@@ -1,5 +1,7 @@
 """Checks on features and their variances, with messages that say where the fault is."""
 
+import math
+
 import numpy as np
 
 from gsplit_enhance.errors import InputError
@@ -13,7 +15,9 @@ def check_features(features: np.ndarray, variances: np.ndarray | None = None, di
         raise InputError("the feature matrix is empty")
     if dim is not None and features.shape[1] != dim:
         raise InputError(f"the features have dimension {features.shape[1]}, expected {dim}")
-    _check_finite(features, "features")
+    if not math.isfinite(np.vdot(features, features)):  # the quickest pass over all the values
+        _check_finite(features, "features")
+        raise InputError(f"the features hold values as large as {np.abs(features).max():.3g}")
     if variances is None:
         return
     if variances.shape != features.shape:

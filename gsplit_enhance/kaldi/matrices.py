@@ -1,10 +1,13 @@
 """Encode and decode one Kaldi matrix or vector.
 
 This is the only module that imports kaldiio. Its general loader unpickles some entries, so we check
-each header ourselves and hand only whole binary matrices to its matrix decoder.
+each header ourselves and hand only whole binary entries to its matrix decoder. An uncompressed float32
+matrix needs no decoding: its bytes are the array, and pass between file and array without a copy.
 """
 
 import struct
+from collections.abc import Iterable
+from dataclasses import dataclass
 from io import BufferedReader, BytesIO
 from typing import IO
 
@@ -14,28 +17,44 @@ from numpy.typing import DTypeLike
 
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.specifiers import MAX_ROWS_PAST_END, MatrixRange, split_range
-from gsplit_enhance.kaldi.streams import open_input, read_exactly
+from gsplit_enhance.kaldi.streams import open_input, read_buffer, read_exactly
 from gsplit_enhance.kaldi.text import MAX_LINE_BYTES, to_text
 
 MAX_VALUES = 1 << 29
 MAX_COLUMNS = 1 << 20
 
-_BYTES_PER_VALUE = {b"FM ": 4, b"DM ": 8, b"FV ": 4, b"DV ": 8, b"CM ": 1, b"CM2": 2, b"CM3": 1}
+_BYTES_PER_VALUE = {b"DM ": 8, b"FV ": 4, b"DV ": 8, b"CM ": 1, b"CM2": 2, b"CM3": 1}
 _COLUMN_HEADER_BYTES = 8
+_SHAPE = struct.Struct("<bibi")  # each integer follows a byte that gives its size
+_FLOAT_MATRIX = b"\0BFM "
+_FLOAT32 = np.dtype("<f4")
 _TEXT_BLOCK_ROWS = 1024
 
 
-def decode_matrix(stream: BufferedReader, dtype: DTypeLike = np.float32) -> np.ndarray:
+@dataclass(frozen=True)
+class RowBlocks:
+    """A matrix too large to hold at once: its shape, and its rows in consecutive blocks."""
+
+    shape: tuple[int, int]
+    blocks: Iterable[np.ndarray]
+
+
+def decode_matrix(stream: BufferedReader, dtype: DTypeLike = _FLOAT32) -> np.ndarray:
     """Read a binary, compressed or text matrix as a writable C-ordered array. A vector becomes one row."""
     start = stream.read(1)
     if start == b"\0":
-        matrix = _decode_binary(start + read_exactly(stream, 4), stream)
+        start += stream.read(4)
+        if start == _FLOAT_MATRIX:
+            rows, columns = shape = _unpack_shape(stream.read(_SHAPE.size))
+            matrix = np.ndarray(shape, _FLOAT32, read_buffer(stream, 4 * rows * columns))
+            if dtype is _FLOAT32:
+                return matrix
+        else:
+            matrix = _decode_with_kaldiio(start, stream)
     elif start:
         matrix = _decode_text(start, stream)
     else:
         raise InputError("the data are truncated: expected a matrix, found the end of the input")
-    if matrix.dtype == dtype:
-        return matrix.copy()
     with np.errstate(over="ignore"):  # doubles beyond float32 become infinite, which callers report
         return matrix.astype(dtype, order="C")
 
@@ -62,42 +81,48 @@ def select_range(matrix: object, matrix_range: MatrixRange) -> np.ndarray:
     return matrix[rows, columns].copy()
 
 
-def _decode_binary(header: bytes, stream: BufferedReader) -> np.ndarray:
+def _decode_with_kaldiio(header: bytes, stream: BufferedReader) -> np.ndarray:
+    header += read_exactly(stream, 5 - len(header))
     kind = header[2:]
     if header[:2] != b"\0B" or kind not in _BYTES_PER_VALUE:
         raise InputError(f"expected a matrix, found a binary object that begins {header!r}")
-    if kind[:1] == b"C":
-        header += read_exactly(stream, 16 if kind == b"CM " else 17)
-        rows, columns = struct.unpack("<ii", header[-8:])
-        well_formed = header[-17:-16] == b" "
-    elif kind[1:2] == b"M":
-        header += read_exactly(stream, 10)
-        row_tag, rows, column_tag, columns = struct.unpack("<bibi", header[5:])
-        well_formed = row_tag == column_tag == 4
-    else:
+    if kind == b"DM ":
+        header += read_exactly(stream, _SHAPE.size)
+        rows, columns = _unpack_shape(header[5:])
+    elif kind in (b"FV ", b"DV "):
         header += read_exactly(stream, 5)
-        rows, (column_tag, columns) = 1, struct.unpack("<bi", header[5:])
-        well_formed = column_tag == 4
+        rows, columns = _unpack_shape(struct.pack("<bi", 4, 1) + header[5:])
+    else:
+        header += read_exactly(stream, 16 if kind == b"CM " else 17)
+        space, _minimum, _range, rows, columns = struct.unpack("<cffii", header[-17:])
+        rows, columns = _check_shape(rows, columns, well_formed=space == b" ")
+        if rows == 0 and stream.peek(1)[:1] == b"\0":
+            stream.read(4)  # Kaldi writes four stray NUL bytes after an empty compressed matrix
+    if rows == 0:
+        return np.empty((0, 0))
+    if not __debug__:
+        raise InputError("kaldiio misreads this kind of matrix under python -O; unset PYTHONOPTIMIZE")
+    size = rows * columns * _BYTES_PER_VALUE[kind] + (kind == b"CM ") * columns * _COLUMN_HEADER_BYTES
+    with np.errstate(all="ignore"):  # a corrupt scale gives NaN, which callers report
+        return read_matrix_or_vector(BytesIO(header + read_buffer(stream, size))).reshape(rows, columns)
+
+
+def _unpack_shape(data: bytes) -> tuple[int, int]:
+    if len(data) < _SHAPE.size:
+        raise InputError("the data are truncated inside a matrix header")
+    row_tag, rows, column_tag, columns = _SHAPE.unpack(data)
+    return _check_shape(rows, columns, row_tag == column_tag == 4)
+
+
+def _check_shape(rows: int, columns: int, well_formed: bool = True) -> tuple[int, int]:
+    """Return a shape that is within the limits. Every empty matrix is 0 x 0, as in Kaldi."""
     if not well_formed or rows < 0 or columns < 0:
         raise InputError("the matrix header is corrupt")
-    _check_size(rows, columns)
-    if rows * columns == 0:
-        if kind[:1] == b"C" and stream.peek(1)[:1] == b"\0":
-            stream.read(4)  # Kaldi writes four stray NUL bytes after an empty compressed matrix
-        return np.empty((0, 0), np.float32)
-    size = rows * columns * _BYTES_PER_VALUE[kind] + (kind == b"CM ") * columns * _COLUMN_HEADER_BYTES
-    entry = BytesIO(header + read_exactly(stream, size))
-    if kind[:1] != b"C":
-        return read_matrix_or_vector(entry).reshape(rows, columns)
-    with np.errstate(all="ignore"):  # a corrupt scale gives NaN, which callers report
-        return read_matrix_or_vector(entry)
-
-
-def _check_size(rows: int, columns: int) -> None:
     if rows * columns > MAX_VALUES or columns > MAX_COLUMNS:
         raise InputError(
             f"a {rows} x {columns} matrix is past the limit of {MAX_VALUES} values and {MAX_COLUMNS} columns"
         )
+    return (rows, columns) if rows and columns else (0, 0)
 
 
 def _decode_text(start: bytes, stream: BufferedReader) -> np.ndarray:
@@ -120,7 +145,7 @@ def _decode_text(start: bytes, stream: BufferedReader) -> np.ndarray:
                 rows.append(_parse_row(words))
                 if len(words) != len(rows[0]):
                     raise InputError(f"row {len(rows)} has {len(words)} values but row 1 has {len(rows[0])}")
-                _check_size(len(rows), len(words))
+                _check_shape(len(rows), len(words))
     return np.array(rows) if rows else np.empty((0, 0))
 
 
@@ -131,18 +156,31 @@ def _parse_row(words: list[bytes]) -> np.ndarray:
         raise InputError(f"bad number in a text matrix: {str(error)[:80]}") from None
 
 
-def encode_matrix(stream: IO[bytes], array: np.ndarray, text: bool = False) -> None:
-    """Write a matrix, or a vector if `array` has one axis, in the array's own precision."""
-    if array.size == 0:
-        array = array.reshape((0,) * array.ndim)  # Kaldi has no 0 x 13 matrix
-    if not text:
-        write_array(stream, array)
-        return
-    number = "%.9g " if array.dtype == np.float32 else "%.17g "  # enough digits to read back exactly
-    row = ("\n  " if array.ndim == 2 else " ") + number * array.shape[-1]
-    rows = np.atleast_2d(array)
-    stream.write(b" [" if len(rows) else b" [ ")
-    for first in range(0, len(rows), _TEXT_BLOCK_ROWS):
-        block = rows[first : first + _TEXT_BLOCK_ROWS]
-        stream.write((row * len(block) % tuple(block.ravel().tolist())).encode())
+def encode_matrix(stream: IO[bytes], matrix: np.ndarray | RowBlocks, text: bool = False) -> None:
+    """Write a float32 matrix, or a vector if the array has one axis."""
+    shape: tuple[int, ...] = matrix.shape
+    blocks = matrix.blocks if isinstance(matrix, RowBlocks) else (matrix,)
+    if 0 in shape:
+        shape, blocks = (0,) * len(shape), ()  # Kaldi has no 0 x 13 matrix
+    if text:
+        _encode_text(stream, shape, blocks)
+    elif len(shape) == 1:
+        write_array(stream, np.asarray(matrix, _FLOAT32))
+    else:
+        stream.write(_FLOAT_MATRIX + _SHAPE.pack(4, shape[0], 4, shape[1]))
+        written = 0
+        for block in blocks:
+            written += stream.write(np.ascontiguousarray(block, _FLOAT32))  # type: ignore[call-overload]
+        if written != 4 * shape[0] * shape[1]:
+            raise ValueError(f"the blocks do not add up to a matrix of shape {shape}")
+
+
+def _encode_text(stream: IO[bytes], shape: tuple[int, ...], blocks: Iterable[np.ndarray]) -> None:
+    row = ("\n  " if len(shape) == 2 else " ") + "%.9g " * shape[-1]  # nine digits read back exactly
+    stream.write(b" [" if shape[0] else b" [ ")
+    for block in blocks:
+        rows = np.atleast_2d(block).astype(_FLOAT32, copy=False)
+        for first in range(0, len(rows), _TEXT_BLOCK_ROWS):
+            part = rows[first : first + _TEXT_BLOCK_ROWS]
+            stream.write((row * len(part) % tuple(part.ravel().tolist())).encode())
     stream.write(b"]\n")

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import BytesIO
 from pathlib import Path
 from types import TracebackType
 from typing import IO, Self, cast
@@ -28,6 +29,7 @@ class Output:
         self.name = name = name.strip()
         self.path: Path | None = None
         self.last_words = b""  # what a stream's reader receives if the job fails
+        self._held_back: IO[bytes] | None = None  # the real stream, while `stream` is a buffer
         self._process: subprocess.Popen[bytes] | None = None
         if name.startswith("|"):
             self._process = subprocess.Popen(name[1:], BUFFER_BYTES, shell=True, stdin=subprocess.PIPE)
@@ -57,6 +59,15 @@ class Output:
             shutil.copymode(self.path, self.partial)
         return stream
 
+    def hold_back(self) -> None:
+        """Send nothing down a stream until the group's files are in place, since it points into one."""
+        if self.path is None:
+            self._held_back, self.stream = self.stream, BytesIO()
+
+    @property
+    def is_held_back(self) -> bool:
+        return self._held_back is not None
+
     def explain(self, error: OSError) -> OSError:
         """Name this output in a failed write. A reader that merely left stays a `BrokenPipeError`."""
         if self._process and isinstance(error, BrokenPipeError):
@@ -70,6 +81,9 @@ class Output:
     def finish(self) -> None:
         """Deliver all that was written, or raise. A regular file keeps its temporary name."""
         try:
+            if self._held_back:
+                buffer, self.stream, self._held_back = cast(BytesIO, self.stream), self._held_back, None
+                self.stream.write(buffer.getvalue())
             if self.path and not self.stream.closed:
                 self.stream.flush()
                 os.fsync(self.stream.fileno())
@@ -80,6 +94,7 @@ class Output:
             raise self.explain(BrokenPipeError())
 
     def discard(self) -> None:
+        self.stream = self._held_back or self.stream
         if self.path:
             self.partial.unlink(missing_ok=True)
         with suppress(OSError):
@@ -114,14 +129,19 @@ class OutputGroup:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: object, trace: TracebackType | None) -> None:
+        # Files first: if the disk is full, the streams' readers can still be told.
+        outputs = sorted(self.outputs, key=lambda output: output.path is None)
         try:
             if kind is None:
-                # Files first: if the disk is full, the streams' readers can still be told.
-                for output in sorted(self.outputs, key=lambda output: output.path is None):
-                    output.finish()
-                _install([(o.partial, o.path, o.previous) for o in self.outputs if o.path])
+                for output in outputs:
+                    if not output.is_held_back:
+                        output.finish()
+                _install([(o.partial, o.path, o.previous) for o in outputs if o.path])
+                for output in outputs:
+                    if output.is_held_back:
+                        output.finish()
         finally:
-            for output in self.outputs:
+            for output in outputs:
                 output.discard()
 
 

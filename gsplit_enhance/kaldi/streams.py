@@ -6,7 +6,6 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedReader
-from pathlib import Path
 from typing import cast
 
 from gsplit_enhance.errors import InputError
@@ -25,12 +24,12 @@ def describe_status(status: int) -> str:
 
 
 @contextmanager
-def open_input(name: str) -> Iterator[BufferedReader]:
+def open_input(name: str, share_stdin: bool = True) -> Iterator[BufferedReader]:
     """Yield a binary stream. A pipe is read to its end, and a failed command raises `InputError`."""
     name = name.strip()
     if "\0" in name:
         raise InputError(f"{name[:80]!r} is not a file name: it holds a NUL byte")
-    with _open_pipe(name[:-1].strip()) if is_input_pipe(name) else _open_file(name) as stream:
+    with _open_pipe(name[:-1].strip(), share_stdin) if is_input_pipe(name) else _open_file(name) as stream:
         yield stream
 
 
@@ -43,7 +42,7 @@ def read_input(name: str) -> bytes:
 def _open_file(name: str) -> BufferedReader:
     path, offset = split_offset(name)
     try:
-        stream = open(0 if path == "-" else path, "rb", BUFFER_BYTES, closefd=path != "-")  # noqa: SIM115, PTH123
+        stream = open(0 if path == "-" else path, "rb", BUFFER_BYTES, closefd=path != "-")  # noqa: SIM115
     except OSError as error:
         raise InputError(f"cannot open {path}: {error.strerror}") from None
     reader = cast(BufferedReader, stream)
@@ -64,8 +63,9 @@ def seek(stream: BufferedReader, offset: int) -> None:
 
 
 @contextmanager
-def _open_pipe(command: str) -> Iterator[BufferedReader]:
-    process = subprocess.Popen(command, shell=True, stdout=subprocess.PIPE, bufsize=BUFFER_BYTES)
+def _open_pipe(command: str, share_stdin: bool) -> Iterator[BufferedReader]:
+    stdin = None if share_stdin else subprocess.DEVNULL
+    process = subprocess.Popen(command, BUFFER_BYTES, shell=True, stdin=stdin, stdout=subprocess.PIPE)
     stream = cast(BufferedReader, process.stdout)
     try:
         try:
@@ -85,25 +85,34 @@ def _open_pipe(command: str) -> Iterator[BufferedReader]:
 
 
 def read_exactly(stream: BufferedReader, size: int) -> bytes:
-    """Read `size` bytes. Memory follows the data that arrive, not the size that a header claims."""
-    if size <= _CHUNK_BYTES:
-        data = stream.read(size)
-    else:
-        chunks = []
-        while (wanted := size - _CHUNK_BYTES * len(chunks)) > 0:
-            chunks.append(stream.read(min(wanted, _CHUNK_BYTES)))
-            if len(chunks[-1]) < _CHUNK_BYTES:
-                break
-        data = b"".join(chunks)
-    if len(data) < size:
-        raise InputError(f"the data are truncated: expected {size} more bytes, found {len(data)}")
+    """Read `size` bytes, or raise `InputError`."""
+    return bytes(read_buffer(stream, size))
+
+
+def read_buffer(stream: BufferedReader, size: int) -> bytearray:
+    """Read `size` bytes that an array can own. Memory follows the data, not the size a header claims."""
+    data = bytearray(min(size, _CHUNK_BYTES))
+    found = stream.readinto(data)
+    while found < size:
+        if found < len(data) or not (chunk := stream.read(min(size - found, _CHUNK_BYTES))):
+            raise InputError(f"the data are truncated: expected {size} more bytes, found {found}")
+        data += chunk
+        found = len(data)
     return data
+
+
+def _status(file: str | int) -> os.stat_result | None:
+    try:
+        return os.stat(file)  # noqa: PTH116  # Path takes no descriptor
+    except (OSError, ValueError):
+        return None
+
+
+def is_fifo(name: str) -> bool:
+    return (status := _status(name)) is not None and stat.S_ISFIFO(status.st_mode)
 
 
 def file_identity(file: str | int) -> tuple[int, int] | None:
     """Device and inode of a regular file, given by path or descriptor; None for anything else."""
-    try:
-        status = os.fstat(file) if isinstance(file, int) else Path(file).stat()
-    except (OSError, ValueError):
-        return None
-    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+    status = _status(file)
+    return (status.st_dev, status.st_ino) if status and stat.S_ISREG(status.st_mode) else None

@@ -13,15 +13,15 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 from io import BufferedReader
 from types import TracebackType
-from typing import Any, Generic, Self, TypeVar, cast
+from typing import Any, Generic, Self, TypeVar, cast, overload
 
 import numpy as np
 
 from gsplit_enhance.errors import InputError
-from gsplit_enhance.kaldi.matrices import decode_matrix, encode_matrix, select_range
+from gsplit_enhance.kaldi.matrices import RowBlocks, decode_matrix, encode_matrix, select_range
 from gsplit_enhance.kaldi.output import Output, OutputGroup
 from gsplit_enhance.kaldi.specifiers import parse_rspecifier, parse_wspecifier, split_offset, split_range
-from gsplit_enhance.kaldi.streams import file_identity, is_input_pipe, open_input, seek
+from gsplit_enhance.kaldi.streams import file_identity, is_fifo, open_input, seek
 from gsplit_enhance.kaldi.text import read_keyed_lines, read_text_table, to_bytes, to_text
 
 logger = logging.getLogger(__name__)
@@ -32,35 +32,42 @@ T = TypeVar("T")
 Decoder = Callable[[BufferedReader], T]
 
 # Arrays are written as float32 matrices or vectors, strings as a line of text, bytes as they are.
-Value = np.ndarray | str | bytes
+Value = np.ndarray | RowBlocks | str | bytes
 
 MAX_KEY_BYTES = 4096
 
+_PLAIN_KEY = re.compile(rb"[!-~]{1,%d} " % MAX_KEY_BYTES)
 _KEY_END = re.compile(rb"[\x00-\x20\x7f]")
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 # An entry cut short, sent down a pipe when the job fails. Recipes run without `pipefail`,
 # so they notice a failure only if it makes the next program fail too.
-_FAILURE_ENTRY = b"OUTPUT-INCOMPLETE-BECAUSE-ITS-WRITER-FAILED \0BFM "
+_FAILURE_ENTRY = b"OUTPUT-INCOMPLETE-BECAUSE-ITS-WRITER-FAILED [\n"
+
+
+class BrokenTable(InputError):
+    """A fault that spoils a whole table, so that going on to the next utterance is pointless."""
 
 
 def _read_key(stream: BufferedReader) -> str | None:
-    """Read an archive's next key and the separator after it; None at the end of the archive."""
+    """Read an archive's next key and the space after it; None at the end of the archive."""
     key = b""
-    while data := stream.peek(1)[: MAX_KEY_BYTES + 1]:
+    while data := stream.peek(1):
+        if not key and (plain := _PLAIN_KEY.match(data)):
+            return stream.read(plain.end())[:-1].decode()
         end = _KEY_END.search(data)
-        key += stream.read(end.end() if end else len(data))
-        if len(key) > MAX_KEY_BYTES + 1:
+        key = (key + stream.read(end.start() if end else len(data))).removeprefix(_BYTE_ORDER_MARK)
+        if len(key) > MAX_KEY_BYTES:
             raise InputError(f"not a Kaldi archive, or a key is past the limit of {MAX_KEY_BYTES} bytes")
-        if end:
-            key = key.removeprefix(_BYTE_ORDER_MARK)
-            if key.isspace():
-                key = b""
-            elif key[-1:] in b" \t":
-                return to_text(key[:-1])
-            else:
-                raise InputError(f"not a Kaldi archive: expected a key and a space, found {key[:40]!r}")
-    if key.removeprefix(_BYTE_ORDER_MARK):
+        if end is None:
+            continue
+        if not end[0].isspace():
+            raise InputError(f"not a Kaldi archive: expected a key, found {key[:40] + end[0]!r}")
+        if not key or end[0] in b" \t":  # a line break after a key belongs to the entry
+            stream.read(1)
+        if key:
+            return to_text(key)
+    if key:
         raise InputError(f"the archive is truncated inside the key {to_text(key[:40])!r}")
     return None
 
@@ -72,20 +79,27 @@ class TableReader(Generic[T]):
     entry that is a whole file or pipe, and may consume it all.
     """
 
+    @overload
+    def __init__(self: "TableReader[np.ndarray]", rspecifier: str) -> None: ...
+    @overload
     def __init__(
-        self,
-        rspecifier: str,
-        decode: Decoder[T] = decode_matrix,  # type: ignore[assignment]
-        decode_file: Decoder[T] | None = None,
-    ) -> None:
+        self, rspecifier: str, decode: Decoder[T], decode_file: Decoder[T] | None = None
+    ) -> None: ...
+    def __init__(self, rspecifier: str, decode: Any = decode_matrix, decode_file: Any = None) -> None:
         self.specifier = parse_rspecifier(rspecifier)
         self.name = self.specifier.name
         self.permissive = self.specifier.permissive
         self.output_files: set[tuple[int, int]] = set()  # identities of files that must not be read
-        self._decode = decode
-        self._decode_file = decode_file or decode
+        self._decode: Decoder[T] = decode
+        self._decode_file: Decoder[T] = decode_file or decode
         self._open_archive: tuple[str, BufferedReader] | None = None
+        self._fifo: BufferedReader | None = None
         self._cleanup = ExitStack()
+
+    def connect(self) -> None:
+        """Open a named pipe ahead of reading: its writer may send nothing until all of its pipes are open."""
+        if not self.specifier.is_script and is_fifo(self.name):
+            self._fifo = self._cleanup.enter_context(open_input(self.name))
 
     def __iter__(self) -> Iterator[tuple[str, T]]:
         """Yield (key, value). A bad entry raises `InputError`, or under the `p` flag is skipped."""
@@ -110,18 +124,17 @@ class TableReader(Generic[T]):
                 seen.add(key)
 
     def _archive(self) -> Generator[tuple[str, T | InputError], None, None]:
-        key = place = None
+        key = last_key = stream = None
         try:
-            with open_input(self.name) as stream:
-                place = "at the start"
+            with self._fifo or open_input(self.name) as stream:
                 while (key := _read_key(stream)) is not None:
-                    value = self._decode(stream)
-                    place, entry, key = f"after key {key}", (key, value), None
-                    yield entry
-        except InputError as error:
-            if place is None:
+                    yield key, self._decode(stream)
+                    last_key, key = key, None
+        except (InputError, OSError) as error:
+            if stream is None:
                 raise
-            message = f"{self.name}: {place if key is None else 'key ' + key}: {error}"
+            place = f"key {key}" if key else f"after key {last_key}" if last_key else "at the start"
+            message = f"{self.name}: {place}: {error}"
             if not self.permissive:
                 raise InputError(message) from None
             logger.warning("%s", message)
@@ -134,33 +147,36 @@ class TableReader(Generic[T]):
         """Read what an scp line points to. The last archive stays open until `close`."""
         if not location:
             return InputError("the line has no file name after its key")
-        if self.output_files:
-            self._refuse_if_output(split_offset(location.partition("[")[0])[0])
         try:
             name, matrix_range = split_range(location)
             path, offset = split_offset(name)
             if offset is None:
-                with open_input(name) as stream:
+                self._refuse_if_output(name)
+                # When the list itself arrives on standard input, a command in it must not swallow the rest.
+                with open_input(name, share_stdin=self.name != "-") as stream:
                     value = self._decode_file(stream)
             else:
                 value = self._decode(self._archive_at(path, offset))
             return cast(T, select_range(value, matrix_range)) if matrix_range else value
-        except InputError as error:
+        except BrokenTable:
+            raise
+        except (InputError, OSError) as error:
             return InputError(f"{location}: {error}")
 
     def _archive_at(self, path: str, offset: int) -> BufferedReader:
         if self._open_archive is None or self._open_archive[0] != path:
             self.close()
+            self._refuse_if_output(path)
             self._open_archive = path, self._cleanup.enter_context(open_input(f"{path}:0"))
         seek(self._open_archive[1], offset)
         return self._open_archive[1]
 
     def _refuse_if_output(self, name: str) -> None:
-        if not is_input_pipe(name) and file_identity(0 if name == "-" else name) in self.output_files:
-            raise InputError(f"{name} is both an input and an output; write to a new file")
+        if self.output_files and file_identity(0 if name == "-" else name) in self.output_files:
+            raise BrokenTable(f"{name} is both an input and an output; write to a new file")
 
     def close(self) -> None:
-        self._open_archive = None
+        self._open_archive = self._fifo = None
         self._cleanup.close()
 
 
@@ -171,13 +187,14 @@ class TableLookup(Generic[T]):
     are kept, unless the flags `cs` (keys are asked for in sorted order) or `o` (once each) rule them out.
     """
 
+    @overload
+    def __init__(self: "TableLookup[np.ndarray]", rspecifier: str) -> None: ...
+    @overload
     def __init__(
-        self,
-        rspecifier: str,
-        decode: Decoder[T] = decode_matrix,  # type: ignore[assignment]
-        decode_file: Decoder[T] | None = None,
-    ) -> None:
-        self._reader = TableReader(rspecifier, decode, decode_file)
+        self, rspecifier: str, decode: Decoder[T], decode_file: Decoder[T] | None = None
+    ) -> None: ...
+    def __init__(self, rspecifier: str, decode: Any = decode_matrix, decode_file: Any = None) -> None:
+        self._reader: TableReader[T] = TableReader(rspecifier, decode, decode_file)
         self.name = self._reader.name
         self._flags = self._reader.specifier
         self._locations = read_text_table(self.name) if self._flags.is_script else None
@@ -236,10 +253,6 @@ class TableLookup(Generic[T]):
                 pass
 
 
-class BrokenTable(InputError):
-    """A fault that spoils a whole table, so that going on to the next utterance is pointless."""
-
-
 class _Table:
     """One table being written."""
 
@@ -252,17 +265,18 @@ class _Table:
         if self.archive is None:
             self._destinations = read_text_table(specifier.script or "")
             return
-        self.archive.last_words = _FAILURE_ENTRY
         if specifier.script:
             if self.archive.path is None:
                 raise InputError(f"{wspecifier!r}: an scp can only point into a regular file")
             self._script = group.open(specifier.script)
+            self._script.hold_back()
 
     def write(self, key: str, value: Value) -> None:
         if self.archive is None:
             self._write_own_file(key, value)
             return
         output = self.archive
+        output.last_words = _FAILURE_ENTRY
         try:
             output.stream.write(to_bytes(key + " "))
             offset = output.stream.tell() if self._script else 0
@@ -287,10 +301,10 @@ class _Table:
             raise InputError(f"{self._specifier.script} names no output file for key {key}")
 
     def _encode(self, output: Output, value: Value) -> None:
-        if isinstance(value, np.ndarray):
-            encode_matrix(output.stream, value.astype(np.float32, copy=False), self._specifier.text)
-        else:
+        if isinstance(value, (str, bytes)):
             output.stream.write(to_bytes(value + "\n") if isinstance(value, str) else value)
+        else:
+            encode_matrix(output.stream, value, self._specifier.text)
 
 
 class TableWriter(OutputGroup):
