@@ -1,17 +1,22 @@
 """Log-likelihoods of uncertain frames under every pdf of a model."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
 
 from gsplit_enhance.acoustic.mixtures import Mixtures
 from gsplit_enhance.acoustic.rules import DEFAULT_RULE, RULES, divide_by_prior, speech_prior
-from gsplit_enhance.acoustic.scoring_kernel import BUNDLE, score_frames
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.simd import LANES
-from gsplit_enhance.simd.compile import aligned_zeros
+from gsplit_enhance.simd.memory import aligned_zeros
+from gsplit_enhance.simd.standalone import StandaloneKernel
+
+BUNDLE = 4
+"""Densities that the kernel scores together, which hides the latency of each one's chain of products."""
 
 _BLOCK_VALUES = 1 << 20
+_score_frames = StandaloneKernel("gsplit_enhance.acoustic.scoring_kernel", "score_frames")
 
 
 class Scorer:
@@ -51,13 +56,14 @@ class Scorer:
         return self._score(features, self._mixtures.checked_variances(features, variances))
 
     def score_in_blocks(self, features: np.ndarray, variances: np.ndarray) -> Iterator[np.ndarray]:
-        """The rows of `score`, a few megabytes at a time. Bad input raises here, before the first block."""
+        """The rows of `score`, a few megabytes at a time. Bad input raises at the call."""
         variances = self._mixtures.checked_variances(features, variances)
         step = LANES * max(1, _BLOCK_VALUES // (LANES * self._mixtures.num_pdfs))
-        return (
+        blocks = (
             self._score(features[first : first + step], variances[first : first + step])
             for first in range(0, len(features), step)
         )
+        return itertools.chain([next(blocks)], blocks)
 
     def _score(self, features: np.ndarray, variances: np.ndarray) -> np.ndarray:
         if self._prior:
@@ -65,7 +71,7 @@ class Scorer:
         # Copies, so that the kernel sees one kind of array and compiles once.
         features, variances = (np.array(part, np.float32, order="C") for part in (features, variances))
         out = np.empty((len(features), self._mixtures.num_pdfs), np.float32)
-        score_frames(out, features, variances, self._model, self._workspace)
+        _score_frames(out, features, variances, self._model, self._workspace)
         if not np.isfinite(out).all():
             raise InputError("the features or variances are so far from the model's that the scores overflow")
         return out

@@ -9,13 +9,11 @@ import math
 
 import numpy as np
 
+from gsplit_enhance.acoustic.scoring import BUNDLE
 from gsplit_enhance.simd import LANES
 from gsplit_enhance.simd.compile import inline, kernel
 from gsplit_enhance.simd.lanes import exp, lane_max, load, log, maximum, splat, store
 from gsplit_enhance.simd.tiles import column
-
-BUNDLE = 4
-"""Densities scored together, which hides the latency of each one's chain of products."""
 
 _MAX_PRODUCT = 2.0**70
 """Bounds a run's denominator either way, leaving 57 bits for the squared distance."""

@@ -1,11 +1,14 @@
 """The gmm-compute-likes-uncertain command."""
 
 import click
+import numpy as np
 
 from gsplit_enhance.acoustic.rules import DEFAULT_RULE, RULES
+from gsplit_enhance.acoustic.scoring import Scorer
 from gsplit_enhance.cli.command import kaldi_command
 from gsplit_enhance.cli.uncertain_frames import process_uncertain_frames
 from gsplit_enhance.kaldi.gmm_model import read_gmm_model
+from gsplit_enhance.kaldi.matrices import RowBlocks
 
 
 @kaldi_command("gmm-compute-likes-uncertain")
@@ -26,14 +29,9 @@ def main(rule: str, model: str, feats_rspecifier: str, variances: str, loglikes_
         latgen-faster-mapped final.mdl HCLG.fst ark:- ark:lattices.ark
     """
     mixtures = read_gmm_model(model).mixtures
-
-    from gsplit_enhance.acoustic.scoring import Scorer  # Numba is slow to import
-
     scorer = Scorer(mixtures, rule)
-    process_uncertain_frames(
-        feats_rspecifier,
-        variances,
-        mixtures.dim,
-        lambda _, features, variances: scorer.score(features, variances),
-        [loglikes_wspecifier],
-    )
+
+    def score(key: str, features: np.ndarray, variances: np.ndarray) -> RowBlocks:
+        return RowBlocks((len(features), mixtures.num_pdfs), scorer.score_in_blocks(features, variances))
+
+    process_uncertain_frames(feats_rspecifier, variances, mixtures.dim, score, [loglikes_wspecifier])

@@ -54,9 +54,9 @@ def decode_gmm_model(stream: BufferedReader) -> GmmModel:
     reader = TokenReader(stream)
     _expect_gmm_section(reader.token(), "<TransitionModel>")
     transition_pdfs = read_transition_pdfs(reader)
-    if not stream.peek(1).strip():
+    if not (section := reader.token_if_any()):
         raise InputError("expected a diagonal GMM model, found a transition model and nothing after it")
-    _expect_gmm_section(reader.token(), "<DIMENSION>")
+    _expect_gmm_section(section, "<DIMENSION>")
     dim = reader.integer("the dimension", 1, MAX_COLUMNS)
     reader.expect("<NUMPDFS>")
     pdfs = [_read_pdf(reader, dim, pdf) for pdf in range(reader.integer("the number of pdfs", 1, MAX_COUNT))]

@@ -28,6 +28,11 @@ class TokenReader:
             raise InputError("not a Kaldi file")
 
     def token(self) -> str:
+        if not (token := self.token_if_any()):
+            raise InputError("the file is truncated")
+        return token
+
+    def token_if_any(self) -> str:
         word = ending = b""
         while not ending and (data := self._stream.peek(1)[:_MAX_TOKEN_BYTES]):
             match = (_REST_OF_WORD if word else _WORD).match(data)
@@ -36,8 +41,6 @@ class TokenReader:
             word, ending = word + match[1], match[2]
             if len(word) > _MAX_TOKEN_BYTES:
                 raise InputError(f"expected a Kaldi token, found {word[:20]!r}")
-        if not word:
-            raise InputError("the file is truncated")
         return to_text(word).removeprefix("\ufeff")
 
     def expect(self, *allowed: str) -> str:
