@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
-from scipy.signal import lfilter, resample_poly
+from scipy.signal import lfilter
 
 from gsplit_enhance.errors import InputError
+from gsplit_enhance.frontend.resample import Resampled
 
 ENVELOPE_SECONDS = 0.03
 HANGOVER_SECONDS = 0.2
@@ -55,4 +56,4 @@ def to_16_bits(samples: np.ndarray) -> tuple[np.ndarray, float]:
 
 def resample(samples: np.ndarray, from_rate: int, to_rate: int) -> np.ndarray:
     """The same signal at another sample rate."""
-    return resample_poly(samples.astype(np.float64), to_rate, from_rate)
+    return samples if from_rate == to_rate else Resampled(samples, from_rate, to_rate)[:]

@@ -1,0 +1,108 @@
+#!/usr/bin/env bash
+# Usage: decode-uncertain [OPTIONS] GRAPH_DIR DATA_DIR DECODE_DIR
+#
+# Kaldi's steps/decode.sh, using the variances in DATA_DIR/vars.scp. It writes DECODE_DIR/lat.*.gz and
+# then runs local/score.sh if there is one. The GMM model is in DECODE_DIR's parent, whose cmvn_opts,
+# delta_opts, splice_opts and final.mat say how the features are made.
+#
+# Example:
+#   decode-uncertain --nj 8 --cmd "$decode_cmd" exp/tri2/graph data/test_enhanced exp/tri2/decode_uncertain
+#
+# Options:
+#   --nj N               Number of jobs (2), at most one for each speaker.
+#   --cmd COMMAND        Job launcher (run-jobs), such as run.pl or "slurm.pl --mem 2G".
+#   --model FILE         The model (final.mdl in DECODE_DIR's parent).
+#   --transform-dir DIR  Where to find the speakers' fMLLR transforms, trans.*.
+#   --acwt X (0.083333), --beam X (13), --lattice-beam X (6), --max-active N (7000)
+#   --likes-opts "…"     Options for gmm-compute-likes-uncertain.
+#   --scoring-opts "…"   Options for local/score.sh.
+#   --skip-scoring BOOL  Stop at the lattices (false).
+#   --overwrite BOOL     Replace earlier lattices once the new ones are complete (false).
+
+# shellcheck source=gsplit_enhance/steps/common.sh
+. "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+# shellcheck source=gsplit_enhance/steps/features.sh
+. "$(dirname "${BASH_SOURCE[0]}")/features.sh"
+
+# read_options ARRAY FILE: the words of a file that may be absent.
+read_options() {
+  local words=
+  if [[ -e $2 ]]; then words=$(tr '\r\n' '  ' <"$2"); fi
+  read -ra "$1" <<<"$words"
+}
+
+# model_features PART MODEL_DIR: writes PART/feats.ark and PART/vars.ark as the model expects them.
+model_features() {
+  local part=$1 model_dir=$2 feats=scp:$1/feats.scp variances=scp:$1/vars.scp options adaptation=()
+  read_options options "$model_dir/cmvn_opts"
+  if [[ ${options[*]} != *--norm-means=false* ]]; then
+    read -ra options <<<"${options[*]//--norm-means=true/}"
+    apply_step "$part" normalised "$feats" "$variances" apply-cmn --utt2spk="ark:$part/utt2spk" "${options[@]}"
+    feats=ark:$part/normalised.feats.ark variances=ark:$part/normalised.vars.ark
+  fi
+  if [[ -e $part/../trans.ark ]]; then adaptation=("ark:$part/../trans.ark"); fi
+  if [[ -e $model_dir/final.mat ]]; then
+    read_options options "$model_dir/splice_opts"
+    options=(splice-transform --utt2spk="ark:$part/utt2spk" "${options[@]}" "$model_dir/final.mat" "${adaptation[@]}")
+  elif ((${#adaptation[@]})); then
+    read_options options "$model_dir/delta_opts"
+    ((${#options[@]} == 0)) || die "fMLLR on deltas needs the default ones, but delta_opts has ${options[*]}"
+    options=(splice-transform --utt2spk="ark:$part/utt2spk" --deltas=true "${adaptation[@]}")
+  else
+    read_options options "$model_dir/delta_opts"
+    options=(append-deltas "${options[@]}")
+  fi
+  apply_step "$part" "" "$feats" "$variances" "${options[@]}"
+}
+
+# decode_job PARTS MODEL_DIR MODEL GRAPH_DIR LIKES_OPTS [DECODER_OPTION...]
+decode_job() {
+  local part=$1/$job model=$3 graph=$4 options
+  read -ra options <<<"$5"
+  model_features "$part" "$2"
+  gmm-compute-likes-uncertain "${options[@]}" "$model" "ark:$part/feats.ark" "ark:$part/vars.ark" ark:- |
+    latgen-faster-mapped "${@:6}" --allow-partial=true --word-symbol-table="$graph/words.txt" \
+      "$model" "$graph/HCLG.fst" ark:- ark:- | gzip -c >"$1/lat.$job.gz"
+  rm "$part"/*.ark
+}
+
+program='decode-uncertain'
+model='' transform_dir='' acwt=0.083333 beam=13 lattice_beam=6 max_active=7000
+likes_opts='' scoring_opts='' skip_scoring=false overwrite=false
+parse_options "nj cmd model transform_dir acwt beam lattice_beam max_active likes_opts scoring_opts skip_scoring overwrite" "$@"
+require_arguments 3
+graph=$(absolute "${arguments[0]}")
+data=$(absolute "${arguments[1]}")
+dir=$(absolute "${arguments[2]}")
+model_dir=$(dirname "$dir")
+model=${model:-$model_dir/final.mdl}
+
+[[ ! -e $data/feats.scp || -e $data/vars.scp ]] || die "$data has no vars.scp; make one with enhance-data-dir"
+require_files "$model" "$graph"/{HCLG.fst,words.txt} "$data/feats.scp" ${transform_dir:+"$transform_dir/num_jobs"}
+require_programs latgen-faster-mapped
+if [[ -e $dir/lat.1.gz && $overwrite == false ]]; then
+  die "$dir already holds lattices; give another directory or --overwrite true"
+fi
+if [[ -z $transform_dir && $model == */final.mdl && -e ${model%.mdl}.alimdl ]]; then
+  log "WARNING: $model was trained with fMLLR, but there is no --transform-dir"
+fi
+
+parts=$dir/unfinished
+rm -rf "$parts"
+split-data-dir --print-args=false "$data" "$nj" "$parts"
+if [[ $transform_dir ]]; then
+  for n in $(seq "$(<"$transform_dir/num_jobs")"); do cat "$transform_dir/trans.$n"; done >"$parts/trans.ark"
+fi
+run_jobs "$(<"$parts/num_jobs")" "$dir/log/decode" decode_job "$parts" "$model_dir" "$model" "$graph" "$likes_opts" \
+  --acoustic-scale="$acwt" --beam="$beam" --lattice-beam="$lattice_beam" --max-active="$max_active"
+rm -f "$dir"/lat.[0-9]*.gz
+mv "$parts"/lat.*.gz "$parts/num_jobs" "$dir/"
+rm -r "$parts"
+log "wrote $dir/lat.*.gz"
+
+if ! $skip_scoring && [[ -x local/score.sh ]]; then
+  read -ra options <<<"$scoring_opts"
+  local/score.sh --cmd "$cmd" "${options[@]}" "${arguments[1]}" "${arguments[0]}" "${arguments[2]}"
+elif ! $skip_scoring; then
+  log "there is no local/score.sh, so the lattices are not scored"
+fi

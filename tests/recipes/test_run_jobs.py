@@ -1,0 +1,91 @@
+"""The launcher, here and on a real Slurm."""
+
+import os
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import require
+
+AWKWARD = 'it\'s a "dir" $(touch hacked) 100%'
+
+
+@pytest.fixture(scope="module")
+def slurm(tmp_path_factory):
+    """A prefix that runs a command inside a private cluster."""
+    require(all(map(shutil.which, ("sbatch", "unshare", "nsenter"))), "Slurm is not installed")
+    can_isolate = subprocess.run(["unshare", "-n", "-u", "true"], capture_output=True).returncode == 0
+    require(os.geteuid() == 0 and can_isolate, "a private Slurm needs root, for its network namespace")
+    folder = tmp_path_factory.mktemp("slurm")
+    command = ["unshare", "-n", "-u", "bash", Path(__file__).with_name("slurm_cluster.sh"), folder]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as cluster:
+        assert cluster.stdout.readline() == "ready\n", [log.read_text() for log in folder.glob("*.log")]
+        yield f"nsenter -n -u -t {cluster.pid} env SLURM_CONF={folder}/slurm.conf"
+
+
+@pytest.fixture(params=["local", "slurm"])
+def launcher(request):
+    return "run-jobs" if request.param == "local" else f"{request.getfixturevalue('slurm')} run-jobs --slurm"
+
+
+def test_jobs_get_their_number_log_and_one_thread(sh, launcher, tmp_path):
+    log, out = shlex.quote(f"{AWKWARD}/x.JOB.log"), shlex.quote(f"{AWKWARD}/out.JOB")
+    command = rf"echo nJOB 'two  words' \$OMP_NUM_THREADS \| tee {out}"
+    sh(f"OMP_NUM_THREADS=8 {launcher} --mem 100M JOB=2:4 {log} {command}", tmp_path)
+    for number in (2, 3, 4):
+        assert (tmp_path / AWKWARD / f"out.{number}").read_text() == f"n{number} two  words 1\n"
+        assert f"\nn{number} two  words 1\n" in (tmp_path / AWKWARD / f"x.{number}.log").read_text()
+    assert [path.name for path in tmp_path.iterdir()] == [AWKWARD]
+
+
+def test_one_task_failing_in_mid_pipe_fails_the_run(sh, launcher, tmp_path):
+    done = sh(rf"{launcher} --max-jobs-run 3 JOB=1:3 x.JOB.log test JOB != 2 \| cat", tmp_path, check=False)
+    assert done.returncode == 1
+    assert "see x.2.log" in done.stderr
+    assert "Ended (code 1)" in (tmp_path / "x.2.log").read_text()
+    assert "Ended (code 0)" in (tmp_path / "x.1.log").read_text()
+
+
+def test_no_job_starts_after_a_failure(sh, tmp_path):
+    sh(r"run-jobs --max-jobs-run 1 JOB=1:3 x.JOB.log touch ran.JOB \; test JOB != 2", tmp_path, check=False)
+    assert sorted(path.name for path in tmp_path.glob("ran.*")) == ["ran.1", "ran.2"]
+
+
+def test_single_job_with_more_threads(sh, tmp_path):
+    sh(r"run-jobs --num-threads 2 log/x.log echo \$OMP_NUM_THREADS JOB \> out", tmp_path)
+    assert (tmp_path / "out").read_text() == "2 JOB\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("JOB=1:2 x.log true", "share the log"),
+        ("JOB=3:2 x.JOB.log true", "rising range"),
+        ("JOB=1:999999999 x.JOB.log true", "at most"),
+        ("JOB=1: x.JOB.log true", "not a range"),
+        ("JOB=1:2 x.JOB.log", "expected"),
+    ],
+)
+def test_bad_arguments(sh, tmp_path, arguments, cause):
+    done = sh(f"run-jobs {arguments}", tmp_path, check=False)
+    assert done.returncode == 1
+    assert cause in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_slurm_refusal_is_reported(sh, slurm, tmp_path):
+    done = sh(f"{slurm} run-jobs --slurm --sbatch --partition=none x.log true", tmp_path, check=False)
+    assert done.returncode == 1
+    assert "partition" in done.stderr
+
+
+def test_slurm_jobs_are_cancelled_with_the_launcher(sh, slurm, tmp_path):
+    script = rf"""{slurm} run-jobs --slurm JOB=1:2 long.JOB.log touch started \; sleep 200 &
+        timeout 60 bash -c 'until [[ -e started ]]; do sleep 0.1; done'
+        kill $!; wait $!
+        {slurm} squeue --noheader --states=all --name=long --array --format=%T"""
+    states = sh(script, tmp_path).stdout.split()
+    assert states
+    assert set(states) <= {"CANCELLED", "COMPLETING"}

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Usage: tests/run.sh [PYTEST_OPTIONS]
+#
+# Set up the checkout's .venv if need be, and run the tests. Those that need Kaldi, Slurm or recordings
+# skip with a reason where these are absent.
+
+set -euo pipefail
+# shellcheck source=recipes/lib/setup.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../recipes/lib/setup.sh"
+
+set_up_python
+cd "$checkout"
+exec python3 -m pytest "$@"
