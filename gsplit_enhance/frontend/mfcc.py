@@ -9,7 +9,7 @@ from gsplit_enhance.frontend.mfcc_tables import mfcc_tables
 from gsplit_enhance.frontend.options import MfccOptions
 from gsplit_enhance.frontend.signal import Signal, mirror_extended, zero_extended
 from gsplit_enhance.simd import LANES
-from gsplit_enhance.simd.memory import aligned_zeros
+from gsplit_enhance.simd.memory import aligned_empty
 from gsplit_enhance.simd.standalone import StandaloneKernel
 
 MAX_AMPLITUDE = 1e12  # above this a power spectrum could overflow single precision
@@ -29,7 +29,7 @@ def compute_mfcc(samples: Signal, options: MfccOptions, key: str = "", vtln_warp
     tables = mfcc_tables(options, vtln_warp)
     length, shift = len(tables.window), tables.shift
     feats = np.empty((_count_frames(len(samples), length, shift, options), options.num_ceps), np.float32)
-    work = aligned_zeros(tables.work_vectors * LANES)
+    work = aligned_empty(tables.work_vectors * LANES)
     seed = zlib.crc32(key.encode(errors="surrogateescape"))
     frames_per_call = LANES * max(_SAMPLES_PER_CALL // (LANES * shift), 1)
     for first in range(0, len(feats), frames_per_call):

@@ -73,7 +73,9 @@ def _add_dither(values: np.ndarray, count: int, counter: int, deviation: float) 
 @inline
 def _mean(frame: Tile, length: int) -> Vector:
     total = splat(0.0)
-    for i in range(length):
+    for i in range(0, length - 3, 4):  # summed in fours, so that additions need not wait for each other
+        total += (frame[i] + frame[i + 1]) + (frame[i + 2] + frame[i + 3])
+    for i in range(length - length % 4, length):
         total += frame[i]
     return total / length
 

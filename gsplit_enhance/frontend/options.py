@@ -13,6 +13,7 @@ WINDOW_TYPES = ("hamming", "hanning", "povey", "rectangular", "sine", "blackman"
 MAX_FRAME_SAMPLES = 1 << 16
 MAX_MEL_BINS = 512
 MAX_SAMPLE_FREQUENCY = 1_000_000
+MAX_DITHER = 1 << 16
 PSF_FFT_SIZE = 512
 
 # Where the two styles' defaults differ. Each follows its original.
@@ -131,6 +132,7 @@ class MfccOptions:
             f"--window-type must be one of {', '.join(WINDOW_TYPES)}, not {self.window_type!r}",
         )
         _require(0 <= self.preemphasis_coefficient <= 1, "--preemphasis-coefficient must be between 0 and 1")
+        _require(abs(self.dither) <= MAX_DITHER, f"--dither must be at most {MAX_DITHER}, the 16-bit range")
         if self.style == "psf":
             _require(
                 self.snip_edges and not self.remove_dc_offset and not self.raw_energy,

@@ -17,7 +17,7 @@ MAX_COMPONENTS = 2001
 # For large K, β stays within rounding error of 1 over a wide range of η. This counts as having reached it.
 BETA_TOLERANCE = 1e-12
 _GRID_POINTS = 512
-_BISECTIONS = 44
+_SPACING_TOLERANCE = 1e-13
 
 
 class SplitScheme(NamedTuple):
@@ -95,11 +95,14 @@ def eta_max(
     spacings, highest_so_far = _rising_curve(num_splits, num_directions, gamma)
     # A target above the whole curve gets the last interval, which ends at the peak.
     upper = np.searchsorted(highest_so_far, targets).clip(1, len(spacings) - 1)
-    low, high = spacings[upper - 1], spacings[upper]
-    for _ in range(_BISECTIONS):
-        middle = (low + high) / 2
-        below = _unit_beta(num_splits, num_directions, middle, gamma) < targets
-        low, high = np.where(below, middle, low), np.where(below, high, middle)
+    low, width = spacings[upper - 1], spacings[upper] - spacings[upper - 1]
+    parts = max(_GRID_POINTS // max(len(targets), 1), 2)  # plain bisection for a large batch
+    while width.max(initial=0) > _SPACING_TOLERANCE:
+        width = width / parts
+        trials = low[:, None] + width[:, None] * np.arange(1, parts)
+        low = low + width * (_unit_beta(num_splits, num_directions, trials, gamma) < targets[:, None]).sum(
+            axis=1
+        )
     return low[positions].reshape(np.shape(c)) / np.sqrt(c)
 
 

@@ -34,6 +34,10 @@ class AudioReader(TableReader[Recording]):
         self._segments = segments
         self._min_duration = min_duration
 
+    def connect(self) -> None:
+        if not self._segments:  # with segments, the lookup in `_cut` opens the table
+            super().connect()
+
     def entries(self) -> _Entries:
         with closing(self._cut(self._segments) if self._segments else super().entries()) as entries:
             for key, audio in entries:
@@ -43,10 +47,10 @@ class AudioReader(TableReader[Recording]):
                     yield key, audio
 
     def _cut(self, segments: str) -> _Entries:
-        self._refuse_if_output(self.name)
         self._refuse_if_output(segments)
         seen = set()
         with TableLookup(self._rspecifier, decode_wav_entry, decode_audio_file) as recordings:
+            recordings._reader.output_files = self.output_files
             for number, key, fields in read_keyed_lines(segments):
                 try:
                     if key in seen:

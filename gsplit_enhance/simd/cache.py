@@ -16,6 +16,8 @@ import numpy as np
 
 _TARGET_VARIABLES = ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_ENABLE_AVX")
 _LAYOUT_FLAGS = 0x503  # C order, Fortran order, aligned, writeable
+# A single row is in both orders, and Numba compiles it as C order.
+_LAYOUTS = [flags & ~2 if flags & 1 else flags for flags in range(_LAYOUT_FLAGS + 1)]
 
 
 @functools.cache
@@ -33,7 +35,7 @@ def sources_digest(module: str) -> str:
 def argument_kinds(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     """What decides the arguments' Numba types, found much faster than by `numba.typeof`."""
     return tuple([
-        (item.dtype, item.ndim, item.flags.num & _LAYOUT_FLAGS) if isinstance(item, np.ndarray)
+        (item.dtype, item.ndim, _LAYOUTS[item.flags.num & _LAYOUT_FLAGS]) if isinstance(item, np.ndarray)
         else argument_kinds(item) if isinstance(item, tuple)
         else type(item)
         for item in arguments

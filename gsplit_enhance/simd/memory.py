@@ -1,22 +1,31 @@
 """Arrays laid out for the vector kernels. Does not import Numba."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from gsplit_enhance.simd import LANES
 
 
-def aligned_zeros(*shape: int) -> np.ndarray:
-    """A float32 array that starts on a cache line, so that no vector straddles two."""
+def _on_cache_line(allocate: Callable[..., np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
     size = math.prod(shape)
-    memory = np.zeros(size + LANES, np.float32)
-    start = -memory.ctypes.data // 4 % LANES
+    memory = allocate(size + LANES, np.float32)
+    start = -memory.__array_interface__["data"][0] // 4 % LANES
     return memory[start : start + size].reshape(shape)
+
+
+def aligned_empty(*shape: int) -> np.ndarray:
+    """An uninitialised float32 array that starts on a cache line, so that no vector straddles two."""
+    return _on_cache_line(np.empty, shape)
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    return _on_cache_line(np.zeros, shape)
 
 
 def aligned(array: np.ndarray) -> np.ndarray:
     """A C-contiguous float32 copy that starts on a cache line."""
-    copy = aligned_zeros(*array.shape)
+    copy = aligned_empty(*array.shape)
     copy[...] = array
     return copy

@@ -2,7 +2,7 @@
 
     cepstra = StandaloneKernel("gsplit_enhance.frontend.mfcc_kernel", "cepstra")
 
-The kernel's module is imported only to compile it. Later processes link the cached machine code with llvmlite.
+The kernel's module is imported only to compile it. Later processes link the cached code with llvmlite.
 """
 
 import contextlib
