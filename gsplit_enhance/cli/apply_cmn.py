@@ -1,17 +1,19 @@
 """The apply-cmn command."""
 
-from collections import defaultdict
-from contextlib import ExitStack, closing, suppress
+from collections import defaultdict, deque
+from collections.abc import Generator, Iterable
+from contextlib import closing
+from functools import partial
 
 import click
 import numpy as np
 
 from gsplit_enhance.cli.command import kaldi_command
-from gsplit_enhance.cli.loop import process_utterances, read_in_step
+from gsplit_enhance.cli.loop import Job, process_utterances
 from gsplit_enhance.cli.variance_options import check_variance_options, variance_options
 from gsplit_enhance.errors import InputError
-from gsplit_enhance.frontend.cmn import CmnStatistics, apply_cmn
-from gsplit_enhance.kaldi.replay import ReplayableReader
+from gsplit_enhance.frontend.cmn import Normaliser, apply_cmn
+from gsplit_enhance.kaldi.matrix_queue import MatrixQueue
 from gsplit_enhance.kaldi.tables import TableReader
 from gsplit_enhance.kaldi.text import read_utt2spk
 
@@ -42,34 +44,58 @@ def main(
     See also: append-deltas, splice-transform
     """
     check_variance_options(variances, write_variances)
-    speakers = read_utt2spk(utt2spk) if utt2spk else {}
-    statistics: dict[str, CmnStatistics] = {}
 
-    def normalise(key: str, features: np.ndarray, variances: np.ndarray | None) -> tuple:
-        if utt2spk and key not in speakers:
-            raise InputError(f"{utt2spk} names no speaker for it")
-        speaker = statistics[speakers[key]] if utt2spk else None
-        return apply_cmn(features, variances, norm_vars=norm_vars, statistics=speaker)
+    def normalise(
+        key: str, features: np.ndarray, variances: np.ndarray | None, speaker: Normaliser | None = None
+    ) -> tuple:
+        if speaker:
+            return speaker.apply(features, variances)
+        return apply_cmn(features, variances, norm_vars=norm_vars)
 
-    with ExitStack() as cleanup:
-
-        def open_table(rspecifier: str) -> TableReader[np.ndarray]:
-            return cleanup.enter_context(ReplayableReader(rspecifier)) if utt2spk else TableReader(rspecifier)
-
-        source, in_step = open_table(feats_rspecifier), [open_table(variances) if variances else None]
-        if utt2spk:
-            statistics = _speaker_statistics(source, in_step, speakers)
-        process_utterances(source, normalise, [feats_wspecifier, write_variances], in_step=in_step)
+    process_utterances(
+        TableReader(feats_rspecifier),
+        normalise,
+        [feats_wspecifier, write_variances],
+        in_step=[TableReader(variances) if variances else None],
+        prepare=partial(_add_speaker_normalisers, utt2spk, norm_vars) if utt2spk else None,
+    )
 
 
-def _speaker_statistics(
-    source: TableReader, in_step: list[TableReader | None], speakers: dict[str, str]
-) -> dict[str, CmnStatistics]:
-    """The first pass. It drains the variances too, in case one program feeds both tables through pipes."""
-    statistics: dict[str, CmnStatistics] = defaultdict(CmnStatistics)
-    with closing(read_in_step(source, in_step)) as utterances:
-        for key, values in utterances:
-            if key in speakers and not isinstance(values, InputError):
-                with suppress(InputError):  # the second pass reports each bad utterance
-                    statistics[speakers[key]].add(values[0])
-    return statistics
+def _add_speaker_normalisers(
+    utt2spk: str, norm_vars: bool, jobs: Iterable[Job]
+) -> Generator[Job, None, None]:
+    """Hold each utterance until all of its speaker's are read, then pass it on with their normaliser."""
+    speakers = read_utt2spk(utt2spk)
+    unread: dict[str, set[str]] = defaultdict(set)
+    for key, speaker in speakers.items():
+        unread[speaker].add(key)
+    normalisers: dict[str, Normaliser] = defaultdict(partial(Normaliser, norm_vars))
+    waiting: deque[tuple[str, str, bool]] = deque()  # key, speaker, and whether it has variances
+
+    def release() -> Job:
+        key, speaker, has_variances = waiting.popleft()
+        return key, [matrices.pop(), matrices.pop() if has_variances else None, normalisers[speaker]]
+
+    with closing(MatrixQueue()) as matrices:
+        for key, values in jobs:
+            if key not in speakers:
+                yield key, InputError(f"{utt2spk} names no speaker for it")
+                continue
+            speaker = speakers[key]
+            unread[speaker].discard(key)
+            try:
+                if isinstance(values, InputError):
+                    raise values
+                features, variances = values
+                normalisers[speaker].add(features)
+            except InputError as error:
+                yield key, error
+                continue
+            waiting.append((key, speaker, variances is not None))
+            matrices.push(features)
+            if variances is not None:
+                matrices.push(variances)
+            while waiting and not unread[waiting[0][1]]:
+                yield release()
+        while waiting:
+            yield release()

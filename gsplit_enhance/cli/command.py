@@ -8,6 +8,7 @@
 Log through `logging.getLogger(__name__)`: info prints as LOG, and debug as VLOG under `--verbose=1`.
 """
 
+import gc
 import logging
 import shlex
 import signal
@@ -55,6 +56,7 @@ class KaldiCommand(click.Command):
         self._options = {p.opts[0][2:]: p for p in self.params if isinstance(p, click.Option)}
 
     def main(self, args: Sequence[str] | None = None, *_: Any, **__: Any) -> NoReturn:
+        gc.freeze()  # spares the collector the imported modules, during the run and at exit
         _start_logging(str(self.name))
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGXCPU):
             if signal.getsignal(number) == signal.SIG_DFL:  # respect nohup

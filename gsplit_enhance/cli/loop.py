@@ -17,7 +17,7 @@ from gsplit_enhance.kaldi.tables import BrokenTable, TableReader, TableWriter
 logger = logging.getLogger(__name__)
 
 # A key, and either one value for each input table or what went wrong.
-_Job = tuple[str, Any]
+Job = tuple[str, Any]
 
 
 class Source(Protocol):
@@ -36,6 +36,7 @@ def process_utterances(
     outputs: Sequence[str | None] = (),
     *,
     in_step: Sequence[Source | None] = (),
+    prepare: Callable[[Iterable[Job]], Generator[Job, None, None]] | None = None,
     num_threads: int = 1,
     collect: Callable[[str, Any], None] | None = None,
     before_commit: Callable[[], None] | None = None,
@@ -44,9 +45,11 @@ def process_utterances(
 
     `process` returns a tuple with one value for each wspecifier in `outputs`, or the bare value if
     there is one output. An output of None is dropped; a table in step of None gives the value None.
-    Tables in step must hold the keys of `source` in the same order. `collect(key, result)` sees each
-    result in input order on the calling thread, whatever `num_threads` is. `before_commit` runs after
-    the last utterance, when an error can still stop the outputs from appearing.
+    Tables in step must hold the keys of `source` in the same order.
+
+    Three hooks run on the calling thread, whatever `num_threads` is. `prepare` may delay or extend the
+    jobs on their way to `process`. `collect(key, result)` sees each result in input order.
+    `before_commit` runs after the last utterance, when an error can still stop the outputs appearing.
 
     An `InputError` from `process` skips that utterance with a warning, and the command later exits
     with status 1 unless `source` has the flag `p`. If nothing succeeds the command ends here.
@@ -57,7 +60,9 @@ def process_utterances(
         for table in (source, *in_step):
             if isinstance(table, TableReader):
                 table.output_files = replaced
-        jobs = cleanup.enter_context(closing(read_in_step(source, in_step)))
+        jobs = cleanup.enter_context(closing(_read_in_step(source, in_step)))
+        if prepare:
+            jobs = cleanup.enter_context(closing(prepare(jobs)))
         results = cleanup.enter_context(closing(_run_in_order(process, jobs, num_threads)))
         for key, result in _with_progress_bar(results):
             if isinstance(result, InputError):
@@ -80,7 +85,7 @@ def process_utterances(
     return done
 
 
-def read_in_step(source: Source, tables: Sequence[Source | None]) -> Generator[_Job, None, None]:
+def _read_in_step(source: Source, tables: Sequence[Source | None]) -> Generator[Job, None, None]:
     """Yield each key with its values from `source` and `tables`, or with the first error among them."""
     identities = {table.name: file_identity(table.name) for table in tables if table}
     for table in (source, *tables):
@@ -118,9 +123,9 @@ def _next_in_step(key: str, source: Source, name: str, entries: Iterator[tuple[s
 
 
 def _run_in_order(
-    process: Callable[..., Any], jobs: Iterable[_Job], num_threads: int
+    process: Callable[..., Any], jobs: Iterable[Job], num_threads: int
 ) -> Generator[tuple[str, Any], None, None]:
-    def attempt(job: _Job) -> tuple[str, Any]:
+    def attempt(job: Job) -> tuple[str, Any]:
         key, values = job
         try:
             return key, values if isinstance(values, InputError) else process(key, *values)

@@ -1,17 +1,20 @@
 """Encode and decode one Kaldi matrix or vector.
 
 This is the only module that imports kaldiio. Its general loader unpickles some entries, so we check
-each header ourselves and hand only whole binary entries to its matrix decoder. An uncompressed float32
-matrix needs no decoding: its bytes are the array, and pass between file and array without a copy.
+each header ourselves and hand only whole binary entries to its matrix decoder. The two common kinds
+take a shorter way, without which the commands are slower than Kaldi's: the bytes of an uncompressed
+float32 matrix are the array itself, and compressed speech features are looked up in a table from kaldiio.
 """
 
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from io import BufferedReader, BytesIO
 from typing import IO
 
 import numpy as np
+from kaldiio.compression_header import PerColHeader
 from kaldiio.matio import read_matrix_or_vector, write_array
 from numpy.typing import DTypeLike
 
@@ -21,14 +24,18 @@ from gsplit_enhance.kaldi.streams import open_input, read_buffer, read_exactly
 from gsplit_enhance.kaldi.text import MAX_LINE_BYTES, to_text
 
 MAX_VALUES = 1 << 29
-MAX_COLUMNS = 1 << 20
+MAX_COLUMNS = 1 << 17
 
-_BYTES_PER_VALUE = {b"DM ": 8, b"FV ": 4, b"DV ": 8, b"CM ": 1, b"CM2": 2, b"CM3": 1}
-_COLUMN_HEADER_BYTES = 8
+_BYTES_PER_VALUE = {b"DM ": 8, b"FV ": 4, b"DV ": 8, b"CM2": 2, b"CM3": 1}
+_COMPRESSED_HEADER = struct.Struct("<ffii")  # minimum, range, rows, columns
 _SHAPE = struct.Struct("<bibi")  # each integer follows a byte that gives its size
 _FLOAT_MATRIX = b"\0BFM "
+_SPEECH_FEATURES = b"\0BCM "
 _FLOAT32 = np.dtype("<f4")
 _TEXT_BLOCK_ROWS = 1024
+
+# What each byte of a `CM` column stands for, as weights on the column's four stored percentiles.
+_BYTE_WEIGHTS = PerColHeader(*np.eye(4, dtype=_FLOAT32)[:, :, None]).char_to_float(np.arange(256))
 
 
 @dataclass(frozen=True)
@@ -47,16 +54,18 @@ def decode_matrix(stream: BufferedReader, dtype: DTypeLike = _FLOAT32) -> np.nda
         if start == _FLOAT_MATRIX:
             rows, columns = shape = _unpack_shape(stream.read(_SHAPE.size))
             matrix = np.ndarray(shape, _FLOAT32, read_buffer(stream, 4 * rows * columns))
-            if dtype is _FLOAT32:
-                return matrix
+        elif start == _SPEECH_FEATURES:
+            matrix = _decode_speech_features(stream)
         else:
             matrix = _decode_with_kaldiio(start, stream)
     elif start:
         matrix = _decode_text(start, stream)
     else:
         raise InputError("the data are truncated: expected a matrix, found the end of the input")
+    if matrix.dtype == dtype:
+        return matrix
     with np.errstate(over="ignore"):  # doubles beyond float32 become infinite, which callers report
-        return matrix.astype(dtype, order="C")
+        return matrix.astype(dtype)
 
 
 def read_matrix(name: str, dtype: DTypeLike = np.float32) -> np.ndarray:
@@ -81,6 +90,29 @@ def select_range(matrix: object, matrix_range: MatrixRange) -> np.ndarray:
     return matrix[rows, columns].copy()
 
 
+def _read_compressed_header(stream: BufferedReader) -> tuple[float, float, int, int]:
+    minimum, span, rows, columns = _COMPRESSED_HEADER.unpack(read_buffer(stream, _COMPRESSED_HEADER.size))
+    rows, columns = _check_shape(rows, columns, well_formed=abs(minimum) + abs(span) < 1e38)
+    if rows == 0 and stream.peek(1)[:1] == b"\0":
+        stream.read(4)  # Kaldi writes four stray NUL bytes after an empty compressed matrix
+    return minimum, span, rows, columns
+
+
+def _decode_speech_features(stream: BufferedReader) -> np.ndarray:
+    """Decode the usual compression by looking bytes up in a table, which is quicker than kaldiio's way."""
+    minimum, span, rows, columns = _read_compressed_header(stream)
+    data = read_buffer(stream, columns * (8 + rows))
+    percentiles = np.ndarray((columns, 4), "<u2", data).astype(_FLOAT32) * (span / 65535) + minimum
+    indices = np.ndarray((columns, rows), np.uint8, data, 8 * columns).T.astype(np.intp, order="C")
+    indices += _table_starts(columns)
+    return percentiles.dot(_BYTE_WEIGHTS).take(indices, mode="wrap")
+
+
+@lru_cache(maxsize=4)
+def _table_starts(columns: int) -> np.ndarray:
+    return 256 * np.arange(columns)
+
+
 def _decode_with_kaldiio(header: bytes, stream: BufferedReader) -> np.ndarray:
     header += read_exactly(stream, 5 - len(header))
     kind = header[2:]
@@ -91,20 +123,20 @@ def _decode_with_kaldiio(header: bytes, stream: BufferedReader) -> np.ndarray:
         rows, columns = _unpack_shape(header[5:])
     elif kind in (b"FV ", b"DV "):
         header += read_exactly(stream, 5)
-        rows, columns = _unpack_shape(struct.pack("<bi", 4, 1) + header[5:])
+        tag, length = struct.unpack("<bi", header[5:])
+        columns, rows = _check_shape(length, 1, well_formed=tag == 4)
     else:
-        header += read_exactly(stream, 16 if kind == b"CM " else 17)
-        space, _minimum, _range, rows, columns = struct.unpack("<cffii", header[-17:])
-        rows, columns = _check_shape(rows, columns, well_formed=space == b" ")
-        if rows == 0 and stream.peek(1)[:1] == b"\0":
-            stream.read(4)  # Kaldi writes four stray NUL bytes after an empty compressed matrix
+        if stream.read(1) != b" ":
+            raise InputError("the matrix header is corrupt")
+        _, _, rows, columns = fields = _read_compressed_header(stream)
+        header += b" " + _COMPRESSED_HEADER.pack(*fields)
     if rows == 0:
         return np.empty((0, 0))
     if not __debug__:
         raise InputError("kaldiio misreads this kind of matrix under python -O; unset PYTHONOPTIMIZE")
-    size = rows * columns * _BYTES_PER_VALUE[kind] + (kind == b"CM ") * columns * _COLUMN_HEADER_BYTES
-    with np.errstate(all="ignore"):  # a corrupt scale gives NaN, which callers report
-        return read_matrix_or_vector(BytesIO(header + read_buffer(stream, size))).reshape(rows, columns)
+    entry = BytesIO(header + read_buffer(stream, rows * columns * _BYTES_PER_VALUE[kind]))
+    with np.errstate(over="ignore"):  # a corrupt scale gives infinity, which callers report
+        return read_matrix_or_vector(entry).reshape(rows, columns).copy()
 
 
 def _unpack_shape(data: bytes) -> tuple[int, int]:

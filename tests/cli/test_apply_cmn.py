@@ -1,11 +1,13 @@
 """apply-cmn against compute-cmvn-stats and apply-cmvn."""
 
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from gsplit_enhance.frontend.cmn import apply_cmn
+from gsplit_enhance.kaldi import matrix_queue
 from gsplit_enhance.kaldi.tables import TableReader, TableWriter
 
 LENGTHS = {"a1": 30, "b1": 5000, "a2": 2, "b2": 100}  # speakers interleaved; one utterance is long
@@ -49,11 +51,26 @@ def test_speakers_from_a_pipe(sh, source):
     assert Path("piped").read_bytes() == Path("direct").read_bytes()
 
 
-def test_commands_in_an_scp_run_once(sh):
-    Path("pipes.scp").write_text("a1 echo ran >> log; echo '[ 1 ; 3 ]' |\n")
-    sh("apply-cmn --utt2spk=utt2spk scp:pipes.scp ark:out")
-    assert load("out")["a1"].tolist() == [[-1], [1]]
-    assert Path("log").read_text() == "ran\n"
+def test_a_speaker_is_written_as_soon_as_its_utterances_are_in(sh):
+    Path("utt2spk").write_text("a1 a\nb1 b\n")
+    feed = "echo 'a1 [ 1 ]'; timeout 30 sh -c 'until test -s out; do sleep 0.1; done' && echo 'b1 [ 2 ]'"
+    sh(f"({feed}) | apply-cmn --utt2spk=utt2spk ark:- ark,f:- > out")
+    assert list(load("out")) == ["a1", "b1"]
+
+
+def test_waiting_matrices_overflow_to_disk_in_order(monkeypatch):
+    monkeypatch.setattr(matrix_queue, "MEMORY_BYTES", 100_000)
+    queue, popped = matrix_queue.MatrixQueue(), []
+    tracemalloc.start()
+    for number in range(300):
+        queue.push(np.full((1000, 10), number, "f4"))
+        for _ in range({100: 40, 200: 161, 299: 99}.get(number, 0)):
+            popped.append(float(queue.pop().mean()))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    queue.close()
+    assert popped == list(range(300))
+    assert peak < 1e6  # 161 matrices would take 6 MB
 
 
 @pytest.mark.parametrize("source", ["ark:bad.ark", "'ark:cat bad.ark |'"])
