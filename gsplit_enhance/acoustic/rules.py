@@ -5,9 +5,9 @@ import numpy as np
 from gsplit_enhance.acoustic.mixtures import Mixtures
 
 RULES = ("inflation", "posterior-over-prior")
-DEFAULT_RULE = "inflation"
+DEFAULT_RULE = "posterior-over-prior"
 
-MAX_PRIOR_FRACTION = 0.5
+MAX_PRIOR_FRACTION = 0.3
 """The posterior-over-prior rule needs p < p₀ and grows unstable near it, so p stops at this share of p₀."""
 
 

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 
 from gsplit_enhance.errors import InputError
 
-FRAME_CORRELATION = 0.5
-"""The default ρ: the correlation between the errors of adjacent frames."""
+FRAME_CORRELATION = 0.8
+"""The default ρ, fitted to the real errors of deltas; see docs/uncertainty.md."""
 
 MAX_WINDOW_FRAMES = 201
 
