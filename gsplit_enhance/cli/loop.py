@@ -11,8 +11,8 @@ import click
 
 from gsplit_enhance.cli.command import EXIT_FAILED, fail_on_exit
 from gsplit_enhance.errors import InputError
-from gsplit_enhance.kaldi.streams import file_identity
-from gsplit_enhance.kaldi.tables import BrokenTable, TableReader, TableWriter
+from gsplit_enhance.kaldi.streams import BrokenTable, file_identity, refusing_to_read
+from gsplit_enhance.kaldi.tables import TableReader, TableWriter
 
 logger = logging.getLogger(__name__)
 
@@ -56,10 +56,7 @@ def process_utterances(
     """
     done = failed = 0
     with TableWriter(*outputs) as writer, ExitStack() as cleanup:
-        replaced = set(filter(None, (file_identity(1 if o.name == "-" else o.name) for o in writer.outputs)))
-        for table in (source, *in_step):
-            if isinstance(table, TableReader):
-                table.output_files = replaced
+        cleanup.enter_context(refusing_to_read(output.name for output in writer.outputs))
         jobs = cleanup.enter_context(closing(_read_in_step(source, in_step)))
         if prepare:
             jobs = cleanup.enter_context(closing(prepare(jobs)))

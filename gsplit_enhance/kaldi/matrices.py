@@ -168,6 +168,8 @@ def _decode_text(start: bytes, stream: BufferedReader) -> np.ndarray:
     while not closed:
         line = stream.readline(MAX_LINE_BYTES)
         numbers, closed, rest = line.partition(b"]")
+        if b"\r" in line.strip():
+            raise InputError("carriage return inside a line; end lines with LF")
         if not closed and not line.endswith(b"\n"):
             raise InputError("the text matrix is truncated, or its line is too long: no closing ]")
         if rest.strip():

@@ -3,7 +3,7 @@
 import os
 import stat
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from io import BufferedReader
 from typing import cast
@@ -13,6 +13,26 @@ from gsplit_enhance.kaldi.specifiers import split_offset
 
 BUFFER_BYTES = 1 << 16
 _CHUNK_BYTES = 1 << 24
+
+_being_replaced: set[tuple[int, int]] = set()
+
+
+class BrokenTable(InputError):
+    """A fault that spoils a whole table, so that going on to the next utterance is pointless."""
+
+
+@contextmanager
+def refusing_to_read(output_names: Iterable[str]) -> Iterator[None]:
+    """Within the block, `open_input` refuses these files, under any name that leads to them.
+
+    A table rewritten in place would lose its bad utterances for good, and its scp would go stale.
+    """
+    identities = set(filter(None, (file_identity(1 if name == "-" else name) for name in output_names)))
+    _being_replaced.update(identities)
+    try:
+        yield
+    finally:
+        _being_replaced.difference_update(identities)
 
 
 def is_input_pipe(name: str) -> bool:
@@ -41,6 +61,8 @@ def read_input(name: str) -> bytes:
 
 def _open_file(name: str) -> BufferedReader:
     path, offset = split_offset(name)
+    if _being_replaced and file_identity(0 if path == "-" else path) in _being_replaced:
+        raise BrokenTable(f"{path} is both an input and an output; write to a new file")
     try:
         stream = open(0 if path == "-" else path, "rb", BUFFER_BYTES, closefd=path != "-")  # noqa: SIM115
     except OSError as error:

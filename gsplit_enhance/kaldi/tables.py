@@ -9,6 +9,7 @@ Entries are float32 matrices unless a reader is given another decoder.
 
 import logging
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 from io import BufferedReader
@@ -21,7 +22,7 @@ from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.matrices import RowBlocks, decode_matrix, encode_matrix, select_range
 from gsplit_enhance.kaldi.output import Output, OutputGroup
 from gsplit_enhance.kaldi.specifiers import parse_rspecifier, parse_wspecifier, split_offset, split_range
-from gsplit_enhance.kaldi.streams import file_identity, is_fifo, open_input, seek
+from gsplit_enhance.kaldi.streams import BrokenTable, is_fifo, open_input, seek
 from gsplit_enhance.kaldi.text import read_keyed_lines, read_text_table, to_bytes, to_text
 
 logger = logging.getLogger(__name__)
@@ -38,15 +39,10 @@ MAX_KEY_BYTES = 4096
 
 _PLAIN_KEY = re.compile(rb"[!-~]{1,%d} " % MAX_KEY_BYTES)
 _KEY_END = re.compile(rb"[\x00-\x20\x7f]")
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 # An entry cut short, sent down a pipe when the job fails. Recipes run without `pipefail`,
 # so they notice a failure only if it makes the next program fail too.
 _FAILURE_ENTRY = b"OUTPUT-INCOMPLETE-BECAUSE-ITS-WRITER-FAILED [\n"
-
-
-class BrokenTable(InputError):
-    """A fault that spoils a whole table, so that going on to the next utterance is pointless."""
 
 
 def _read_key(stream: BufferedReader) -> str | None:
@@ -56,7 +52,7 @@ def _read_key(stream: BufferedReader) -> str | None:
         if not key and (plain := _PLAIN_KEY.match(data)):
             return stream.read(plain.end())[:-1].decode()
         end = _KEY_END.search(data)
-        key = (key + stream.read(end.start() if end else len(data))).removeprefix(_BYTE_ORDER_MARK)
+        key = (key + stream.read(end.start() if end else len(data))).removeprefix(BOM_UTF8)
         if len(key) > MAX_KEY_BYTES:
             raise InputError(f"not a Kaldi archive, or a key is past the limit of {MAX_KEY_BYTES} bytes")
         if end is None:
@@ -116,7 +112,6 @@ class TableReader(Generic[T]):
 
         Damage that hides the rest of the table raises, or under the `p` flag ends it with a warning.
         """
-        self._refuse_if_output(self.name)
         seen: set[str] = set()
         with closing(self), closing(self._script() if self.specifier.is_script else self._archive()) as table:
             for key, value in table:
@@ -151,7 +146,6 @@ class TableReader(Generic[T]):
             name, matrix_range = split_range(location)
             path, offset = split_offset(name)
             if offset is None:
-                self._refuse_if_output(name)
                 # When the list itself arrives on standard input, a command in it must not swallow the rest.
                 with open_input(name, share_stdin=self.name != "-") as stream:
                     value = self._decode_file(stream)
@@ -166,14 +160,12 @@ class TableReader(Generic[T]):
     def _archive_at(self, path: str, offset: int) -> BufferedReader:
         if self._open_archive is None or self._open_archive[0] != path:
             self.close()
-            self._refuse_if_output(path)
             self._open_archive = path, self._cleanup.enter_context(open_input(f"{path}:0"))
         seek(self._open_archive[1], offset)
         return self._open_archive[1]
 
     def _refuse_if_output(self, name: str) -> None:
-        if self.output_files and file_identity(0 if name == "-" else name) in self.output_files:
-            raise BrokenTable(f"{name} is both an input and an output; write to a new file")
+        """Unused."""
 
     def close(self) -> None:
         self._open_archive = self._fifo = None

@@ -1,7 +1,8 @@
 """Line-based text files: scp lists, utt2spk, segments, transcripts and option files."""
 
-import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
+from functools import partial
 
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.specifiers import is_table_specifier, parse_rspecifier
@@ -9,9 +10,7 @@ from gsplit_enhance.kaldi.streams import open_input
 
 MAX_LINE_BYTES = 1 << 24
 
-# Only ASCII white space separates fields, as in Kaldi: a no-break space is part of a key or path.
-_SPACES = " \t\r\n\v\f"
-_SEPARATOR = re.compile(f"[{_SPACES}]+")
+_CARRIAGE_RETURN = ord("\r")
 
 
 def to_text(data: bytes) -> str:
@@ -23,27 +22,32 @@ def to_bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-def read_lines(name: str) -> Iterator[tuple[int, str]]:
-    """Yield the number and stripped text of each non-blank line of a file, `-` or `command |`."""
+def _read_byte_lines(name: str) -> Iterator[tuple[int, bytes]]:
+    """Lines are split as bytes, so that only ASCII white space separates fields, as in Kaldi."""
     with open_input(name) as stream:
-        for number, data in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), 1):
-            if b"\0" in data:
-                raise InputError(f"{name}, line {number}: expected UTF-8 text, found binary data or UTF-16")
-            if len(data) > MAX_LINE_BYTES:
+        for number, line in enumerate(iter(partial(stream.readline, MAX_LINE_BYTES + 1), b""), 1):
+            if len(line) > MAX_LINE_BYTES:
                 raise InputError(f"{name}, line {number}: longer than the limit of {MAX_LINE_BYTES} bytes")
-            # Joining files with `cat` leaves byte-order marks on later lines too.
-            line = to_text(data).removeprefix("\ufeff").strip(_SPACES)
-            if "\r" in line:
+            line = line.removeprefix(BOM_UTF8).strip()  # `cat` leaves the mark on later lines too
+            if 0 in line:
+                raise InputError(f"{name}, line {number}: expected UTF-8 text, found binary data or UTF-16")
+            if _CARRIAGE_RETURN in line:
                 raise InputError(f"{name}, line {number}: carriage return inside a line; end lines with LF")
             if line:
                 yield number, line
 
 
+def read_lines(name: str) -> Iterator[tuple[int, str]]:
+    """Yield the number and stripped text of each non-blank line of a file, `-` or `command |`."""
+    for number, line in _read_byte_lines(name):
+        yield number, to_text(line)
+
+
 def read_keyed_lines(name: str) -> Iterator[tuple[int, str, str]]:
     """Yield each line's number, its first word and the rest, which may be empty."""
-    for number, line in read_lines(name):
-        key, *rest = _SEPARATOR.split(line, maxsplit=1)
-        yield number, key, "".join(rest)
+    for number, line in _read_byte_lines(name):
+        fields = line.split(None, 1)
+        yield number, to_text(fields[0]), to_text(fields[1]) if len(fields) > 1 else ""
 
 
 def read_text_table(name: str) -> dict[str, str]:
@@ -64,6 +68,6 @@ def read_text_table(name: str) -> dict[str, str]:
 def read_utt2spk(name: str) -> dict[str, str]:
     speakers = read_text_table(name)
     for key, speaker in speakers.items():
-        if not speaker or _SEPARATOR.search(speaker):
+        if len(to_bytes(speaker).split()) != 1:
             raise InputError(f"{name}: key {key}: expected one speaker, found {speaker[:80]!r}")
     return speakers

@@ -55,6 +55,7 @@ def count(rspecifier):
         ("apply-cmn ark:x.ark ark:./x.ark", "both an input and an output"),
         ("apply-cmn scp,p:x.scp ark:x.ark", "both an input and an output"),
         ("apply-cmn scp:x.scp ark,scp:out.ark,x.scp", "both an input and an output"),
+        ("apply-cmn --utt2spk=out.scp ark:x.ark ark,scp:out.ark,out.scp", "both an input and an output"),
         ("apply-cmn ark:- ark:x.ark < x.ark", "both an input and an output"),
         ("apply-cmn ark:x.ark ark:- >> x.ark", "both an input and an output"),
         (

@@ -94,6 +94,7 @@ def test_keys_in_another_encoding_pass_through_unchanged():
         ("scp:x.ark", "found binary data"),
         ("ark:gzip < x.ark |", "not a Kaldi archive"),
         ("ark:printf 'k [ 1 2\n 3 ]' |", "row 2 has 1 values"),
+        ("ark:printf 'k [\r 1\r 2 ]\r' |", "carriage return"),
         ("ark:echo 'k [ 1,5 ]' |", "bad number.*1,5"),
     ],
 )
