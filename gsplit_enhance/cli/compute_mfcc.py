@@ -43,7 +43,7 @@ def main(wav_rspecifier: str, feats_wspecifier: str, **settings: Any) -> None:
       compute-mfcc --config=conf/mfcc.conf --segments=segments scp:wav.scp ark:- |
         enhance-features prior.mdl ark:- ark:enhanced.ark
     """
-    from gsplit_enhance.frontend.mfcc import compute_mfcc  # loads the kernel, which --help does not need
+    from gsplit_enhance.frontend.mfcc import compute_mfcc  # loads LLVM, which --help does not need
 
     options = front_end_of(settings)
     if settings["utt2spk"] and not settings["vtln_map"]:

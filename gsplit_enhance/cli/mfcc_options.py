@@ -75,7 +75,7 @@ def read_mfcc_config(path: str) -> MfccOptions:
 
     Raises `InputError` if the file asks for features that cannot be enhanced.
     """
-    kinds = {field.name: field.type for field in dataclasses.fields(MfccOptions)}
+    kinds: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(MfccOptions)}
     kinds |= {name: kind for name, kind, _, _ in _OTHER_OPTIONS} | dict.fromkeys(_STANDARD_OPTIONS, str)
     values = {}
     for option, text in read_option_file(path):

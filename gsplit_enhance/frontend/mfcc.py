@@ -24,8 +24,8 @@ def compute_mfcc(samples: Signal, options: MfccOptions, key: str = "", vtln_warp
     `samples` is one channel at `options.sample_frequency` on the 16-bit scale, ±32768. The dither is a
     function of `key` alone. Raises `InputError` if the audio is too short for a frame, or not finite.
     """
-    if getattr(samples, "ndim", 1) != 1:
-        raise InputError(f"expected the samples of one channel, not an array of shape {np.shape(samples)}")
+    if isinstance(samples, np.ndarray) and samples.ndim != 1:
+        raise InputError(f"expected the samples of one channel, not an array of shape {samples.shape}")
     tables = mfcc_tables(options, vtln_warp)
     length, shift = len(tables.window), tables.shift
     feats = np.empty((_count_frames(len(samples), length, shift, options), options.num_ceps), np.float32)

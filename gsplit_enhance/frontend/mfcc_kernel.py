@@ -105,7 +105,7 @@ def _weighted_sum(values: Tile, start: int, weights: np.ndarray, first_weight: i
 def cepstra(
     feats: np.ndarray, samples: np.ndarray, counter: int, work: np.ndarray, tables: MfccTables
 ) -> None:
-    """Fill the rows of `feats` from frames that start at samples[0]; `samples` has 15 spare values at its end.
+    """Fill the rows of `feats` from frames that start at samples[0]. `samples` ends in 15 spare values.
 
     `counter` is the dither's position in its sequence. `work` has room for `tables.work_vectors` vectors.
     """

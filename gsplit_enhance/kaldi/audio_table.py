@@ -10,7 +10,8 @@ import numpy as np
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.frontend.signal import Signal
 from gsplit_enhance.kaldi.audio import Recording, decode_audio_file, decode_wav_entry
-from gsplit_enhance.kaldi.tables import BrokenTable, TableLookup, TableReader
+from gsplit_enhance.kaldi.streams import BrokenTable
+from gsplit_enhance.kaldi.tables import TableLookup, TableReader
 from gsplit_enhance.kaldi.text import read_keyed_lines, to_bytes, to_text
 
 logger = logging.getLogger(__name__)
@@ -47,10 +48,8 @@ class AudioReader(TableReader[Recording]):
                     yield key, audio
 
     def _cut(self, segments: str) -> _Entries:
-        self._refuse_if_output(segments)
         seen = set()
         with TableLookup(self._rspecifier, decode_wav_entry, decode_audio_file) as recordings:
-            recordings._reader.output_files = self.output_files
             for number, key, fields in read_keyed_lines(segments):
                 try:
                     if key in seen:
@@ -69,7 +68,7 @@ def _parse_segment(fields: str) -> tuple[str, float, float, int | None]:
     try:
         name, start_text, end_text, *rest = to_bytes(fields).split()
         start, end = float(start_text), float(end_text)
-        (channel,) = [int(word) for word in rest] or [None]
+        channel = int(b" ".join(rest)) if rest else None
     except ValueError:
         raise InputError(
             f"expected 'recording start end [channel]' after the key, found {fields[:80]!r}"

@@ -26,8 +26,8 @@ def sources_digest(module: str) -> str:
     target = [os.environ.get(name) for name in _TARGET_VARIABLES]
     host = llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
     digest = hashlib.sha256(f"{sys.version} {llvm.llvm_version_info} {host} {target}".encode())
-    sources = {path for folder in (_folder_of(module), _folder_of(__name__)) for path in folder.glob("*.py")}
-    for path in [_folder_of("numba") / "_version.py", *sorted(sources)]:
+    sources = {path for folder in (folder_of(module), folder_of(__name__)) for path in folder.glob("*.py")}
+    for path in [folder_of("numba") / "_version.py", *sorted(sources)]:
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 
@@ -71,11 +71,14 @@ def announcement(name: str, folder: Path | None) -> str:
     return f"Compiling {name} for this CPU; this takes some seconds, and the result is {kept}"
 
 
-def _folder_of(module: str) -> Path:
-    spec = find_spec(module)
-    if spec is None or spec.origin is None:
+def folder_of(module: str) -> Path:
+    """Where a module's source is, found without importing it."""
+    source = (
+        sys.modules[module].__file__ if module in sys.modules else getattr(find_spec(module), "origin", None)
+    )
+    if source is None:
         raise ModuleNotFoundError(f"No module named {module!r}")
-    return Path(spec.origin).resolve().parent
+    return Path(source).resolve().parent
 
 
 def _private_temporary_folder() -> Path:

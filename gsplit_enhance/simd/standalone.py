@@ -1,13 +1,13 @@
-"""Call a kernel without importing Numba, which costs each process half a second.
+"""Kernels that are compiled once, into a disk cache that a cluster can share.
 
-    cepstra = StandaloneKernel("gsplit_enhance.frontend.mfcc_kernel", "cepstra")
-
-The kernel's module is imported only to compile it. Later processes link the cached code with llvmlite.
+Numba's own cache misses changes in the functions a kernel calls, is not safe against concurrent writers, and
+takes half a second to import and start. Here each combination of sources, compiler and CPU gets a folder of
+machine code, a lock lets one job compile while the others wait, and reading needs neither Numba nor a lock.
 """
 
 import contextlib
-import ctypes
 import hashlib
+import importlib
 import logging
 import marshal
 import threading
@@ -16,22 +16,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import llvmlite.binding as llvm
-
 from gsplit_enhance.simd.cache import announcement, argument_kinds, cache_roots, locked_cache, sources_digest
-
-ENTRY_POINT = "gsplit_entry_point"
+from gsplit_enhance.simd.linker import MachineCode, link
 
 _log = logging.getLogger(__name__)
 _loading = threading.Lock()
-_engines: list[Any] = []  # They own the machine code.
 
 
 class StandaloneKernel:
-    """Stands in for the `@kernel` called `name` in `module`, with the same `constants`.
+    """The `@kernel` called `name` in `module`, with the same `constants`.
 
-    The kernel must allocate no arrays, since that needs Numba's runtime. It takes arrays, numbers and
-    tuples of those, and returns a number or nothing.
+    `module`, and with it Numba, is imported only if the kernel is not in the cache. A kernel takes arrays,
+    numbers and tuples of those. It returns numbers or nothing, never an array.
     """
 
     def __init__(self, module: str, name: str, constants: int = 0) -> None:
@@ -39,46 +35,38 @@ class StandaloneKernel:
         self._entry_points: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
-        key = (arguments[: self._constants], argument_kinds(arguments))
-        if key not in self._entry_points:
+        key = (arguments[: self._constants], argument_kinds(arguments[self._constants :]))
+        if (entry_point := self._entry_points.get(key)) is None:
             with _loading:
-                self._entry_points[key] = _link(self._object_files(key, arguments))
-        return self._entry_points[key](arguments)
+                if key not in self._entry_points:
+                    self._entry_points[key] = link(self._machine_code(key, arguments))
+            entry_point = self._entry_points[key]
+        return entry_point(arguments)
 
-    def _object_files(self, key: tuple[Any, ...], arguments: tuple[Any, ...]) -> list[bytes]:
+    def _machine_code(self, key: tuple[Any, ...], arguments: tuple[Any, ...]) -> MachineCode:
         folder_name = f"{self._name}-{sources_digest(self._module)}"
-        file_name = hashlib.sha256(repr(key).encode()).hexdigest()[:16] + ".code"
+        variant = f"{self._module} {[int(size) for size in key[0]]} {key[1]}"
+        file_name = hashlib.sha256(variant.encode()).hexdigest()[:16] + ".code"
         for root in cache_roots():
-            if objects := _read(root / folder_name / file_name):
-                return objects
+            if code := _read(root / folder_name / file_name):
+                return code
         with locked_cache(folder_name) as folder:
-            if folder and (objects := _read(folder / file_name)):  # another job held the lock first
-                return objects
+            if folder and (code := _read(folder / file_name)):  # another job held the lock first
+                return code
             _log.info(announcement(self._name, folder))
-            from gsplit_enhance.simd.export import export_kernel
+            from gsplit_enhance.simd.compile import compile_kernel
 
-            objects = export_kernel(self._module, self._name, self._constants, arguments, ENTRY_POINT)
+            function = getattr(importlib.import_module(self._module), self._name).__wrapped__
+            code = compile_kernel(function, self._constants, arguments)
             if folder:
-                with contextlib.suppress(OSError):
-                    (folder / file_name).write_bytes(zlib.compress(marshal.dumps(objects)))
-            return objects
+                with contextlib.suppress(OSError):  # a full disk costs the next job a compile, no more
+                    (folder / file_name).write_bytes(zlib.compress(marshal.dumps(tuple(code))))
+            return code
 
 
-def _read(path: Path) -> list[bytes] | None:
+def _read(path: Path) -> MachineCode | None:
     """None if the file is absent or, by zlib's checksum, unfinished or damaged."""
     try:
-        return marshal.loads(zlib.decompress(path.read_bytes()))
+        return MachineCode(*marshal.loads(zlib.decompress(path.read_bytes())))
     except (OSError, zlib.error):
         return None
-
-
-def _link(objects: list[bytes]) -> Callable[..., Any]:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True)
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
-    for code in objects:
-        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-    engine.finalize_object()
-    _engines.append(engine)
-    return ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(engine.get_function_address(ENTRY_POINT))

@@ -223,7 +223,8 @@ def test_an_hour_of_audio_takes_little_memory(sh, noise):
 
 
 def test_a_config_file_as_people_save_it(tmp_path):
-    text = "\ufeff--Use_Energy=F\t# C0\r\n\r\n --sample-frequency=8000 \r\n--allow-downsample\r\n--verbose=1\n--htk-compat"
+    text = "\ufeff--Use_Energy=F\t# C0\r\n\r\n --sample-frequency=8000 \r\n"
+    text += "--allow-downsample\r\n--verbose=1\n--htk-compat"
     (tmp_path / "mfcc.conf").write_bytes(text.encode())
     expected = MfccOptions(use_energy=False, sample_frequency=8000, htk_compat=True)
     assert read_mfcc_config(str(tmp_path / "mfcc.conf")) == expected
