@@ -63,7 +63,10 @@ def _read(rspecifier: str, key: str, dim: int, means: np.ndarray | None = None) 
     with table:
         matrix = table[key]
     try:
-        check_features(*((matrix, None) if means is None else (means, matrix)), dim)
+        if means is None:
+            check_features(matrix, dim=dim)
+        else:
+            check_features(means, matrix)
     except InputError as error:
         raise InputError(f"{table.name}: key {key}: {error}") from None
     return matrix

@@ -62,8 +62,8 @@ def synthetic_word(word: int, rng: np.random.Generator, sample_rate: int = 8000)
     response = amplitude * np.einsum("bfk,f->bk", peaks, np.array([1.0, -0.5, 0.25]))
     shaped = np.fft.irfft(np.fft.rfft(source * np.hanning(2 * hop), size) * response, size)
     samples = np.bincount((blocks[:, None] * hop + np.arange(size)).ravel(), shaped.ravel())
-    samples *= np.hanning(len(samples)) ** 0.5
-    return samples * WORD_LEVEL / samples.std()
+    faded = samples * np.hanning(len(samples)) ** 0.5
+    return faded * WORD_LEVEL / faded.std()
 
 
 def synthetic_speech(seed: int, sample_rate: int = 8000, num_words: int = 4) -> np.ndarray:

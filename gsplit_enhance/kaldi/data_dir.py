@@ -68,7 +68,9 @@ class DataDir:
         wanted = self._keys(self.tables["utt2spk"])["recording" if is_segmented_audio else "utterance"]
         if missing := [key for key in wanted if not table.get(key)]:
             raise InputError(f"{path} has no entry for {min(missing)} ({len(missing)} missing in all)")
-        if not is_segmented_audio and (extra := table.keys() - wanted):
+        # Kaldi's scripts do not know vars.scp, so they leave it whole when they drop utterances.
+        may_have_more = is_segmented_audio or path.name == "vars.scp"
+        if not may_have_more and (extra := table.keys() - wanted):
             raise InputError(f"{path} has key {min(extra)}, which utt2spk lacks ({len(extra)} in all)")
 
     def _keys(self, utterances: Collection[str]) -> dict[str, set[str]]:

@@ -105,6 +105,15 @@ archive_dir() {
   printf '%s\n' "$path"
 }
 
+# fingerprint WORD...: a number that changes with the words, and with the files that any of them name.
+fingerprint() {
+  local word
+  for word; do
+    printf '%s\n' "$word"
+    if [[ -f $word ]]; then cksum <"$word" && date -r "$word" +%s; fi
+  done | cksum | cut -d ' ' -f 1
+}
+
 # run_jobs COUNT LOG_STEM COMMAND [ARGUMENT...]
 # Runs COMMAND through $cmd with $job set to 1..COUNT, logging to LOG_STEM.$job.log. COMMAND may be a shell
 # function: jobs see every function but no variable, so pass what it needs as arguments.

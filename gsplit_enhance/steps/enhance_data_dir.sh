@@ -62,13 +62,8 @@ done
 
 # The archives' folder is named after everything that they depend on. So a rerun finds its finished jobs,
 # and a run that replaces OUT_DIR never touches the archives that the present feats.scp points into.
-inputs=$(
-  printf '%s\n' "$nj" "$model" "$data" "$enhance_opts" "$permissive"
-  for file in "$model" "$mfcc_config" "$data"/{utt2spk,feats.scp,wav.scp,segments,*2warp} "$out/feats.scp"; do
-    if [[ -f $file ]]; then cksum <"$file" && date -r "$file" +%s; fi
-  done
-)
-parts=$out/archives/run-$(cksum <<<"$inputs" | cut -d ' ' -f 1)
+parts=$out/archives/run-$(fingerprint "$nj" "$enhance_opts" "$permissive" "$model" "$mfcc_config" \
+  "$data"/{utt2spk,feats.scp,wav.scp,segments,spk2warp,utt2warp} "$out/feats.scp")
 
 flags=
 if $permissive; then flags=,p; fi

@@ -1,7 +1,7 @@
 """The paper's Table 1 and Figures 1 and 2, from a work directory of the recipe."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 
 from gsplit_enhance.cli.command import kaldi_command
 from gsplit_enhance.corpus.aurora import NOISES_IN_SET
-from gsplit_enhance.corpus.scoring import Counts, Interval, accuracy, count_errors, gain
+from gsplit_enhance.corpus.scoring import Counts, accuracy, count_errors, gain
 from gsplit_enhance.gaussian.scheme import eta_max, scheme_at
 from gsplit_enhance.kaldi.data_dir import read_transcripts
-from gsplit_enhance.kaldi.output import open_output
+from recipes.lib.reporting import align, cell, save_figure, save_text
 
 # Each decoding directory, and its column's heading.
 SYSTEMS = {
@@ -55,13 +55,13 @@ def main(title: str, what: str, work: Path) -> None:
     results = work / "results"
     results.mkdir(exist_ok=True)
     if what == "table":
-        _save_text(results / "table1.txt", table(work, title))
+        save_text(results / "table1.txt", table(work, title))
     elif what == "figure1":
-        _save_figure(results / "figure1.png", beta_figure())
+        save_figure(results / "figure1.png", beta_figure())
     else:
         figure, lines = sweep_figure(work / "exp/sweep", title)
-        _save_figure(results / "figure2.png", figure)
-        _save_text(results / "figure2.txt", lines)
+        save_figure(results / "figure2.png", figure)
+        save_text(results / "figure2.txt", lines)
 
 
 def table(work: Path, title: str) -> Iterable[str]:
@@ -75,13 +75,13 @@ def table(work: Path, title: str) -> Iterable[str]:
         for row, pattern in ROWS.items():
             chosen = {system: _select(counts[system], f"{test_set}._{pattern}-") for system in SYSTEMS}
             published = PUBLISHED.get(row, ()) if test_set == "A" else ()
-            cells = [_cell(accuracy(chosen[system])) for system in SYSTEMS]
+            cells = [cell(accuracy(chosen[system])) for system in SYSTEMS]
             measured.append([row, *cells, " ".join(f"{figure:.2f}" for figure in published)])
-            gains.append([row, *(_cell(gain(chosen[new], chosen[old]), "+") for _, new, old in EFFECTS)])
-        yield from ["", f"Set {test_set}", *_align(measured)]
+            gains.append([row, *(cell(gain(chosen[new], chosen[old]), "+") for _, new, old in EFFECTS)])
+        yield from ["", f"Set {test_set}", *align(measured)]
         if test_set == "A":
             yield "* The paper's figures, not measured here, in the order of the four columns before them."
-        yield from ["", f"Set {test_set}: gain in points, on the same utterances", *_align(gains)]
+        yield from ["", f"Set {test_set}: gain in points, on the same utterances", *align(gains)]
 
 
 def beta_figure() -> Figure:
@@ -107,10 +107,10 @@ def sweep_figure(sweep: Path, title: str) -> tuple[Figure, list[str]]:
     start = accuracy(baseline).value
     figure = Figure(figsize=(5.6, 4.2), layout="constrained")
     axes = figure.subplots()
-    rows = [["L", "K", "ratio", "accuracy", "gain"], ["", "0", "0", _cell(accuracy(baseline)), ""]]
+    rows = [["L", "K", "ratio", "accuracy", "gain"], ["", "0", "0", cell(accuracy(baseline)), ""]]
     for setting in dict.fromkeys(point[:2] for point in points):
         gains = {point: gain(counts[point], baseline) for point in points if point[:2] == setting}
-        rows += [[*point, _cell(accuracy(counts[point])), _cell(gains[point], "+")] for point in gains]
+        rows += [[*point, cell(accuracy(counts[point])), cell(gains[point], "+")] for point in gains]
         ratios = [0, *(float(point[2]) for point in gains)]
         value, low, high = start + np.array([(0, 0, 0), *gains.values()]).T
         axes.plot(ratios, value, "o-", markersize=3, label="L = {}, K = {}".format(*setting))
@@ -121,30 +121,11 @@ def sweep_figure(sweep: Path, title: str) -> tuple[Figure, list[str]]:
     )
     axes.grid(alpha=0.3)
     axes.legend(fontsize="small")
-    return figure, [f"Measured on {title}, at 0 dB, with 95% intervals", *_align(rows)]
+    return figure, [f"Measured on {title}, at 0 dB, with 95% intervals", *align(rows)]
 
 
 def _select(counts: Counts, pattern: str) -> Counts:
     return {key: count for key, count in counts.items() if re.match(pattern, key)}
-
-
-def _cell(interval: Interval, sign: str = "") -> str:
-    return f"{interval.value:{sign}.2f} [{interval.low:.1f}, {interval.high:.1f}]"
-
-
-def _align(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=False)]
-    return ["  ".join(map(str.rjust, row, widths)).rstrip() for row in rows]
-
-
-def _save_text(path: Path, lines: Iterable[str]) -> None:
-    with open_output(path) as stream:
-        stream.write("".join(f"{line}\n" for line in lines).encode(errors="replace"))
-
-
-def _save_figure(path: Path, figure: Figure) -> None:
-    with open_output(path) as stream:
-        figure.savefig(stream, format="png", dpi=110)
 
 
 if __name__ == "__main__":

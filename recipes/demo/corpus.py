@@ -26,7 +26,7 @@ def main(work: Path) -> None:
     (work / "wav").mkdir(exist_ok=True)
     save("noise.wav", synthetic_noise("pink", 0, RATE))
     for part, seeds in SEEDS.items():
-        keys = {f"synthetic-{part}-{seed:03}": seed for seed in seeds}
+        keys = {f"synthetic-{seed:03}": seed for seed in seeds}
         for key, seed in keys.items():
             save(f"wav/{key}.wav", synthetic_speech(seed, RATE))
         (work / f"{part}.scp").write_text("".join(f"{key} wav/{key}.wav\n" for key in keys))

@@ -49,7 +49,7 @@ normalise() {
 
 draw() {
   show plot-features --mfcc-config=mfcc.conf --clean=ark:clean.ark --variances=ark:variances.ark \
-    synthetic-clean-000 ark:noisy.ark ark:enhanced.ark demo.png
+    synthetic-000 ark:noisy.ark ark:enhanced.ark demo.png
 }
 
 work=$checkout/exp/demo

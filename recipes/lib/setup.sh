@@ -6,6 +6,8 @@ checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 set_up_python() {
   local venv=$checkout/.venv python found=
   if ! cmp -s "$checkout/pyproject.toml" "$venv/installed"; then
+    # An environment that already has the project and its test tools serves as it is.
+    if [[ ! -e $venv ]] && python3 -I -c 'import gsplit_enhance, pytest, hypothesis' 2>/dev/null; then return; fi
     for python in ${PYTHON:-python3 python3.14 python3.13 python3.12 python3.11}; do
       if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
         found=$python
