@@ -6,6 +6,7 @@ import kaldiio
 import numpy as np
 import pytest
 
+from gsplit_enhance.acoustic.scoring import Scorer
 from gsplit_enhance.kaldi.gmm_model import read_gmm_model
 from gsplit_enhance.kaldi.matrices import read_matrix
 
@@ -159,3 +160,12 @@ def test_failed_accumulation_keeps_the_previous_file(sh, work, inputs, message):
     assert done.returncode
     assert message in done.stderr
     assert (work / "acc").read_text() == "previous"
+
+
+def test_a_table_of_variances_gets_the_posterior_over_prior_rule(sh, work):
+    sh("gmm-compute-likes-uncertain tri.mdl ark:feats.ark ark:vars.ark ark:out", work)
+    mixtures = read_gmm_model(str(work / "tri.mdl")).mixtures
+    expected = Scorer(mixtures, "posterior-over-prior").score(
+        stacked(work / "feats.ark"), stacked(work / "vars.ark")
+    )
+    np.testing.assert_allclose(stacked(work / "out"), expected, atol=1e-4)
