@@ -1,6 +1,6 @@
 """The apply-cmn command."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Generator, Iterable
 from contextlib import closing
 from functools import partial
@@ -66,9 +66,7 @@ def _add_speaker_normalisers(
 ) -> Generator[Job, None, None]:
     """Hold each utterance until all of its speaker's are read, then pass it on with their normaliser."""
     speakers = read_utt2spk(utt2spk)
-    unread: dict[str, set[str]] = defaultdict(set)
-    for key, speaker in speakers.items():
-        unread[speaker].add(key)
+    unread = Counter(speakers.values())
     normalisers: dict[str, Normaliser] = defaultdict(partial(Normaliser, norm_vars))
     waiting: deque[tuple[str, str, bool]] = deque()  # key, speaker, and whether it has variances
 
@@ -78,14 +76,13 @@ def _add_speaker_normalisers(
 
     with closing(MatrixQueue()) as matrices:
         for key, values in jobs:
-            if key not in speakers:
-                yield key, InputError(f"{utt2spk} names no speaker for it")
-                continue
-            speaker = speakers[key]
-            unread[speaker].discard(key)
+            speaker = speakers.pop(key, "")  # so that a duplicate key is not counted twice
+            unread[speaker] -= 1
             try:
                 if isinstance(values, InputError):
                     raise values
+                if not speaker:
+                    raise InputError(f"{utt2spk} names no speaker for it")
                 features, variances = values
                 normalisers[speaker].add(features)
             except InputError as error:

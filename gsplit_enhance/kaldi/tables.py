@@ -85,7 +85,6 @@ class TableReader(Generic[T]):
         self.specifier = parse_rspecifier(rspecifier)
         self.name = self.specifier.name
         self.permissive = self.specifier.permissive
-        self.output_files: set[tuple[int, int]] = set()  # identities of files that must not be read
         self._decode: Decoder[T] = decode
         self._decode_file: Decoder[T] = decode_file or decode
         self._open_archive: tuple[str, BufferedReader] | None = None
@@ -163,9 +162,6 @@ class TableReader(Generic[T]):
             self._open_archive = path, self._cleanup.enter_context(open_input(f"{path}:0"))
         seek(self._open_archive[1], offset)
         return self._open_archive[1]
-
-    def _refuse_if_output(self, name: str) -> None:
-        """Unused."""
 
     def close(self) -> None:
         self._open_archive = self._fifo = None
