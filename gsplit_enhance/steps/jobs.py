@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -36,7 +37,7 @@ exit $status
 
     def succeeded(self) -> bool:
         with self.log.open("rb") as stream:
-            stream.seek(max(0, self.log.stat().st_size - 200))
+            stream.seek(max(0, stream.seek(0, os.SEEK_END) - 200))
             return stream.read().rstrip().rpartition(b"\n")[2].startswith(_SUCCESS)
 
 
@@ -95,12 +96,26 @@ def run_on_slurm(
     """Submit one array and wait for it, cancelling it if we are interrupted. True if all succeed."""
     cases = "".join(f"{job.number})\n{job.script(num_threads)};;\n" for job in jobs)
     script = f"#!/usr/bin/env bash\ncase $SLURM_ARRAY_TASK_ID in\n{cases}esac\n"
+    messages = jobs[0].log.absolute().with_name(jobs[0].log.name + ".slurm")  # a time limit, say
+    messages.write_bytes(b"")
+    # sbatch takes % in a file name as a pattern, and has no way to spell a backslash.
+    output = os.devnull if "\\" in str(messages) else str(messages).replace("%", "%%")
     command = [
-        *("sbatch", "--wait", "--parsable", "--output=/dev/null", f"--cpus-per-task={num_threads}"),
+        *("sbatch", "--wait", "--parsable", f"--output={output}", "--open-mode=append"),
+        f"--cpus-per-task={num_threads}",
         f"--array={jobs[0].number}-{jobs[-1].number}" + (f"%{max_running}" if max_running else ""),
         f"--job-name={jobs[0].log.name.partition('.')[0]}",
         *sbatch_options,
     ]
+    try:
+        # sbatch can report success for tasks that were cancelled before they started.
+        return _submit_and_wait(command, script) == 0 and all(job.succeeded() for job in jobs)
+    finally:
+        sys.stderr.write(messages.read_text(errors="replace"))
+        messages.unlink()
+
+
+def _submit_and_wait(command: Sequence[str], script: str) -> int:
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as sbatch:
         assert sbatch.stdin is not None
         assert sbatch.stdout is not None
@@ -110,7 +125,7 @@ def run_on_slurm(
         if not array:
             raise InputError("sbatch did not accept the jobs")
         try:
-            return sbatch.wait() == 0
+            return sbatch.wait()
         except BaseException:
             subprocess.run(["scancel", array])
             sbatch.terminate()

@@ -81,6 +81,20 @@ def test_slurm_refusal_is_reported(sh, slurm, tmp_path):
     assert "partition" in done.stderr
 
 
+def test_slurms_own_reason_is_shown(sh, slurm, tmp_path):
+    log = shlex.quote(f"{AWKWARD}a/x.log")
+    done = sh(rf"{slurm} run-jobs --slurm {log} scancel \$SLURM_JOB_ID \; sleep 30", tmp_path, check=False)
+    assert done.returncode == 1
+    assert "CANCELLED" in done.stderr
+
+
+def test_tasks_cancelled_in_the_queue_count_as_failed(sh, slurm, tmp_path):
+    script = f"""{slurm} run-jobs --slurm --sbatch --hold JOB=1:2 held.JOB.log true &
+        timeout 60 bash -c 'until {slurm} squeue --name=held | grep held; do sleep 0.1; done'
+        {slurm} scancel --name=held; wait $!"""
+    assert "2 of 2 jobs did not succeed" in sh(script, tmp_path, check=False).stderr
+
+
 def test_slurm_jobs_are_cancelled_with_the_launcher(sh, slurm, tmp_path):
     script = rf"""{slurm} run-jobs --slurm JOB=1:2 long.JOB.log touch started \; sleep 200 &
         timeout 60 bash -c 'until [[ -e started ]]; do sleep 0.1; done'
