@@ -40,6 +40,9 @@ def decode_posteriors(stream: BufferedReader) -> Occupancy:
 def _decode_binary_posteriors(stream: BufferedReader) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each frame is its number of pairs, then the pairs. Read as much as is sure to belong to the entry."""
     num_frames = _read_length(stream, _NOT_POSTERIORS)
+    if _one_pair_per_frame(stream.peek(1), num_frames):
+        sizes, labels, weights = _read_numbers(stream, 3 * num_frames, _NOT_POSTERIORS).reshape(-1, 3).T
+        return sizes, labels, weights.view("<f4")
     chunks: list[np.ndarray] = []
     heads: list[int] = []
     position = available = 0
@@ -56,6 +59,13 @@ def _decode_binary_posteriors(stream: BufferedReader) -> tuple[np.ndarray, np.nd
     numbers = np.concatenate(chunks or [np.empty(0, "<i4")])
     pairs = np.delete(numbers, heads)
     return numbers[heads], pairs[::2], pairs[1::2].view("<f4")
+
+
+def _one_pair_per_frame(buffered: bytes, num_frames: int) -> bool:
+    """True of what ali-to-post writes, which can be read in one piece."""
+    if len(buffered) < 3 * num_frames * _NUMBER.itemsize:
+        return False
+    return bool((np.frombuffer(buffered, _NUMBER, 3 * num_frames)["value"][::3] == 1).all())
 
 
 def _decode_text_posteriors(stream: BufferedReader) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -71,7 +71,7 @@ def test_parallel_jobs_on_alignments_add_up_to_one_job_on_posteriors(sh, work):
       gmm-acc-stats-uncertain --alignments mono.mdl scp:feats$j scp:vars$j ark:mono.ali $j.acc
     done
     gmm-sum-accs sum 00.acc 01.acc
-    ali-to-post ark:mono.ali ark,t:- |
+    ali-to-post ark:mono.ali ark:- |
       gmm-acc-stats-uncertain mono.mdl ark:feats.ark ark:vars.ark ark:- - >one
     """
     sh(script, work)
