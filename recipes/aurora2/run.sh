@@ -22,7 +22,7 @@
 #   --nj N           Number of jobs (2).
 #   --cmd COMMAND    Job launcher (run-jobs), such as "run-jobs --slurm" or "queue.pl --mem 2G".
 
-here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+here=$(dirname "${BASH_SOURCE[0]}")
 # shellcheck source=recipes/lib/recipe.sh
 . "$here/../lib/recipe.sh"
 # shellcheck source=recipes/lib/whole_word.sh
@@ -125,7 +125,7 @@ corpus='' sets=A preset=paper sweep=false ratios="0.2 0.4 0.6 0.7 0.8 0.9 1" tit
 parse_recipe_options "corpus sets preset sweep ratios title" "$@"
 [[ $corpus ]] || die "--corpus DIR is required; see --help"
 [[ -d $corpus ]] || die "no such directory: $corpus"
-corpus=$(CDPATH='' cd -- "$corpus" && pwd)
+corpus=$(cd -- "$corpus" && pwd)
 sets=$(tr -d ', ' <<<"$sets" | tr a-c A-C)
 [[ $sets =~ ^[ABC]+$ ]] || die "--sets takes the letters A, B and C, not '$sets'"
 [[ "$ratios " =~ ^((0?\.[0-9]+|1(\.0*)?)\ +)+$ ]] || die "--ratios takes numbers up to 1, not '$ratios'"

@@ -5,7 +5,7 @@
 # utterance. It sets up the checkout's .venv if need be, and needs neither data nor Kaldi.
 # DIR is exp/demo in the checkout unless given. --stage 1 runs everything again.
 
-here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+here=$(dirname "${BASH_SOURCE[0]}")
 # shellcheck source=recipes/lib/recipe.sh
 . "$here/../lib/recipe.sh"
 # shellcheck source=recipes/lib/setup.sh

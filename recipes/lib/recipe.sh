@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # What every recipe starts with: this checkout's commands on PATH, a work directory, and numbered stages.
 
+unset CDPATH # it makes cd print
 checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 # shellcheck source=gsplit_enhance/steps/common.sh
 . "$checkout/gsplit_enhance/steps/common.sh"

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Puts a Python with this project's libraries first on PATH, making the checkout's .venv if need be.
 
+unset CDPATH # it makes cd print
 checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 
 set_up_python() {

@@ -12,7 +12,7 @@
 #   --noise-url URL   Download the noises from this folder instead.
 #   --work, --stage, --stop-stage, --nj, --cmd, --preset, --sweep, --ratios: see recipes/aurora2/run.sh --help.
 
-here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+here=$(dirname "${BASH_SOURCE[0]}")
 # shellcheck source=recipes/lib/recipe.sh
 . "$here/../lib/recipe.sh"
 
