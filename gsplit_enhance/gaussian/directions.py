@@ -6,6 +6,9 @@ from numpy.typing import ArrayLike
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.gaussian.checks import ROUNDING_TOLERANCE, batch_shape, checked_array, checked_covariance
 
+_INVERSE_ITERATION_SIZE = 8
+_SHIFT, _RESIDUAL = 1e-14, 1e-11  # both relative to the largest eigenvalue
+
 
 def dominant_directions(covariance: ArrayLike, num_directions: int = 1) -> np.ndarray:
     """√λ v for the largest eigenvalues λ, largest first, of shape (..., L, D). Their c is 1 (10).
@@ -16,7 +19,10 @@ def dominant_directions(covariance: ArrayLike, num_directions: int = 1) -> np.nd
     size = covariance.shape[-1]
     if not 1 <= num_directions <= size:
         raise InputError(f"a covariance of size {size} has 1 to {size} directions, not {num_directions}")
-    values, vectors = np.linalg.eigh(covariance)
+    if num_directions == 1 and size >= _INVERSE_ITERATION_SIZE:
+        values, vectors = _eigenvalues_and_last_vector(covariance)
+    else:
+        values, vectors = np.linalg.eigh(covariance)
     if (values[..., 0] < -ROUNDING_TOLERANCE * values[..., -1]).any():
         raise InputError("covariance must be positive semi-definite")
     largest = slice(-1, -1 - num_directions, -1)
@@ -43,6 +49,27 @@ def normalise_directions(covariance: ArrayLike, directions: ArrayLike) -> tuple[
     whitened /= lengths
     c = 1 / np.linalg.eigvalsh(whitened @ whitened.mT)[..., -1].clip(min=1)
     return np.sqrt(c)[..., None, None] * directions / lengths, c
+
+
+def _eigenvalues_and_last_vector(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`eigh` with only its last vector, in half the time: one step of inverse iteration from the eigenvalue.
+
+    Matrices for which that leaves a residual go through `eigh` after all.
+    """
+    size = covariance.shape[-1]
+    values = np.linalg.eigvalsh(covariance)
+    largest = np.where(values[..., -1:] > 0, values[..., -1:], 1)
+    shifted = covariance / largest[..., None]
+    shifted[..., range(size), range(size)] -= 1 + _SHIFT
+    start = np.cos(np.arange(size))[:, None]  # orthogonal to no vector of simple structure
+    try:
+        vectors = np.linalg.solve(shifted, start)
+    except np.linalg.LinAlgError:  # rounding made the shift an exact eigenvalue
+        return np.linalg.eigh(covariance)
+    vectors /= np.linalg.norm(vectors, axis=-2, keepdims=True)
+    inexact = ~(np.linalg.norm(shifted @ vectors, axis=(-2, -1)) < _RESIDUAL)
+    vectors[inexact] = np.linalg.eigh(covariance[inexact])[1][..., -1:]
+    return values, vectors
 
 
 def _whiten(covariance: np.ndarray, vectors: np.ndarray) -> np.ndarray:

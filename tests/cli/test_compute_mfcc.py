@@ -109,7 +109,8 @@ def test_segments_and_durations_equal_kaldis(sh, kaldi, noise):
     )
     for table in ("scp:wav.scp", "ark:wav.ark", "scp:offsets.scp"):
         sh(
-            f"compute-mfcc --dither=0 --segments=segments --write-utt2dur=ark,t:ours.dur {table} ark:ours.ark",
+            f"compute-mfcc --dither=0 --segments=segments "
+            f"--write-utt2dur=ark,t:ours.dur {table} ark:ours.ark",
             noise,
         )
         assert_same_features(noise)

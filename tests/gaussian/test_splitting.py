@@ -152,6 +152,23 @@ def test_c_counts_parallel_directions():
     np.testing.assert_allclose(scaled, np.sqrt(0.5) * np.array([[2, 0], [-2, 0], [0, 1]]))
 
 
+def test_the_dominant_direction_of_large_matrices_is_lapacks():
+    covariances = random_gaussians(10, 26, 2000)[1]
+    values, vectors = np.linalg.eigh(covariances)
+    found = dominant_directions(covariances)[:, 0]
+    expected = np.sqrt(values[:, -1:]) * vectors[..., -1]
+    np.testing.assert_allclose(found, expected * np.sign((found * expected).sum(1, keepdims=True)), atol=1e-7)
+
+
+@pytest.mark.parametrize("scale", [0, 1e-200, 1, 1e200])
+@pytest.mark.parametrize("shape", [np.eye(9), np.ones((9, 9)), np.diag(np.arange(9.0))], ids=np.trace)
+def test_repeated_and_zero_eigenvalues(scale, shape):
+    (direction,) = dominant_directions(scale * shape) / np.sqrt(scale or 1)
+    largest = np.linalg.eigvalsh(shape)[-1] if scale else 0
+    assert direction @ direction == pytest.approx(largest)
+    np.testing.assert_allclose(shape @ direction, largest * direction, atol=1e-9)
+
+
 def test_a_singular_covariance_splits_along_eigenvectors():
     np.testing.assert_allclose(dominant_directions(np.ones((2, 2)), 2), [[1, 1], [0, 0]], atol=1e-7)
 
