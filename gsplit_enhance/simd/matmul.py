@@ -50,7 +50,5 @@ def add_product_to(out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
 
 @kernel()
 def add_product(out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
-    """`add_product_to` for Python callers."""
-    if out.shape != (a.shape[0], b.shape[1]) or a.shape[1] != b.shape[0] or b.shape[1] % LANES:
-        raise ValueError("the shapes do not fit, or the width is not a multiple of 16")
+    """`add_product_to` for `products`, which checks the shapes."""
     add_product_to(out, a, b)

@@ -29,3 +29,11 @@ def aligned(array: np.ndarray) -> np.ndarray:
     copy = aligned_empty(*array.shape)
     copy[...] = array
     return copy
+
+
+def padded(array: np.ndarray) -> np.ndarray:
+    """An aligned copy whose last axis is filled with zeros to a whole number of vectors."""
+    *rows, columns = array.shape
+    copy = aligned_zeros(*rows, columns + -columns % LANES)
+    copy[..., :columns] = array
+    return copy

@@ -1,0 +1,89 @@
+"""The enhance-features command."""
+
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from gsplit_enhance.cli.command import kaldi_command
+from gsplit_enhance.cli.loop import process_utterances
+from gsplit_enhance.cli.mfcc_options import read_mfcc_config
+from gsplit_enhance.errors import InputError
+from gsplit_enhance.kaldi.tables import TableReader
+
+
+def _parse_gamma(text: str) -> float | None:
+    try:
+        return None if text == "opt" else float(text)
+    except ValueError:
+        raise InputError(f"--gamma must be a number or opt, not {text!r}") from None
+
+
+@kaldi_command("enhance-features")
+@click.option("--write-variances", metavar="WSPEC", help="Where to write the variance of every value.")
+@click.option(
+    "--mfcc-config", metavar="FILE", help="The options that made the features; checked against the model's."
+)
+@click.option(
+    "--max-lookahead",
+    type=int,
+    metavar="FRAMES",
+    help="Use at most this many later frames, as a stream would.",
+)
+@click.option("--num-threads", type=click.IntRange(1, 256), default=1, help="Utterances enhanced at once.")
+@click.option("--num-splits", type=int, help="K, the components on each side of a split; 0 for no splitting.")
+@click.option("--num-directions", type=int, help="L, the eigenvectors along which each prediction is split.")
+@click.option("--eta-ratio", type=float, help="The components' spacing, as a fraction of its maximum.")
+@click.option(
+    "--gamma", metavar="FLOAT|opt", help="The centre component's weight; opt matches the fourth moment."
+)
+@click.option("--num-iters", type=int, help="Iterations of the measurement update.")
+@click.option(
+    "--contrast", type=float, help="Spread given back to uncertain frames; 0 gives the posterior mean."
+)
+@click.argument("model_in")
+@click.argument("feats_rspecifier")
+@click.argument("feats_wspecifier")
+def main(
+    write_variances: str | None,
+    mfcc_config: str | None,
+    max_lookahead: int | None,
+    num_threads: int,
+    model_in: str,
+    feats_rspecifier: str,
+    feats_wspecifier: str,
+    **settings: Any,
+) -> None:
+    """Estimate clean MFCCs, and their uncertainty, from noisy ones.
+
+    MODEL_IN comes from train-slds, or is builtin:8k or builtin:16k. It gives the defaults of the options from
+    --num-splits to --contrast. Enhance static features first; normalise and append deltas afterwards.
+
+    \b
+    Example:
+      enhance-features --write-variances=ark:vars.ark exp/prior.mdl scp:feats.scp ark:enhanced.ark
+    """
+    from gsplit_enhance.cli.model_files import read_model
+    from gsplit_enhance.enhance.enhancer import Enhancer
+    from gsplit_enhance.enhance.misfit import check_same_front_end
+
+    model = read_model(model_in)
+    if mfcc_config:
+        front_end = read_mfcc_config(mfcc_config)
+        try:
+            check_same_front_end(front_end, model.front_end)
+        except InputError as error:
+            raise InputError(f"{mfcc_config} against {model_in}: {error}") from None
+        model = replace(model, front_end=front_end)
+    overrides = {name: value for name, value in settings.items() if value is not None}
+    if "gamma" in overrides:
+        overrides["gamma"] = _parse_gamma(overrides["gamma"])
+    enhancer = Enhancer(model, **overrides)
+    if max_lookahead is not None:
+        enhancer.stream(max_lookahead)  # Refuses a bad value once, not for every utterance.
+    process_utterances(
+        TableReader(feats_rspecifier),
+        lambda key, features: enhancer.enhance(features, max_lookahead),
+        [feats_wspecifier, write_variances],
+        num_threads=num_threads,
+    )

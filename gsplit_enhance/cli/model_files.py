@@ -1,0 +1,35 @@
+"""Models and their statistics, by the names that commands are given."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO, TypeVar
+
+from gsplit_enhance.errors import InputError
+from gsplit_enhance.kaldi.output import open_output
+from gsplit_enhance.kaldi.streams import open_input, refusing_to_read
+from gsplit_enhance.model.files import BUILTIN_PREFIX, builtin_path, decode_model
+from gsplit_enhance.model.model import Model
+
+T = TypeVar("T")
+
+
+def read_file(name: str, decode: Callable[[IO[bytes]], T]) -> T:
+    with open_input(name) as stream:
+        try:
+            return decode(stream)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+
+
+def read_model(name: str) -> Model:
+    """From a file, `-`, `command |` or a name such as `builtin:8k`."""
+    return read_file(
+        str(builtin_path(name, ".mdl")) if name.startswith(BUILTIN_PREFIX) else name, decode_model
+    )
+
+
+@contextmanager
+def open_model_output(name: str) -> Iterator[IO[bytes]]:
+    """Open it before the work begins, so that a bad destination, or one that is an input, fails at once."""
+    with open_output(name) as stream, refusing_to_read([name]):
+        yield stream

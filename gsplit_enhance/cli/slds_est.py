@@ -1,0 +1,32 @@
+"""The slds-est command."""
+
+import operator
+from dataclasses import replace
+from functools import reduce
+
+import click
+
+from gsplit_enhance.cli.command import kaldi_command
+from gsplit_enhance.kaldi.output import open_output
+
+
+@kaldi_command("slds-est")
+@click.argument("model_in")
+@click.argument("model_out")
+@click.argument("stats_in", nargs=-1, required=True)
+def main(model_in: str, model_out: str, stats_in: tuple[str, ...]) -> None:
+    """Add up the statistics of slds-acc-stats jobs, and update the model's regimes.
+
+    \b
+    Example:
+      slds-est exp/0.mdl exp/1.mdl exp/0.*.acc
+    """
+    from gsplit_enhance.cli.model_files import read_file, read_model
+    from gsplit_enhance.model.files import decode_statistics, encode_model
+    from gsplit_enhance.model.training import reestimated
+
+    model = read_model(model_in)
+    shares = (read_file(name, lambda stream: decode_statistics(stream, model.regimes)) for name in stats_in)
+    regimes = reestimated(model.regimes, reduce(operator.add, shares), "Before the update")
+    with open_output(model_out) as stream:
+        encode_model(stream, replace(model, regimes=regimes))

@@ -1,0 +1,43 @@
+"""The train-slds command."""
+
+import click
+
+from gsplit_enhance.cli.command import kaldi_command
+from gsplit_enhance.cli.loop import process_utterances
+from gsplit_enhance.cli.mfcc_options import read_mfcc_config
+from gsplit_enhance.kaldi.tables import TableReader
+from gsplit_enhance.model.presets import DEFAULT_PRESET, PRESETS
+
+
+@kaldi_command("train-slds")
+@click.option("--mfcc-config", metavar="FILE", required=True, help="The options that made the features.")
+@click.option(
+    "--preset", type=click.Choice(list(PRESETS)), default=DEFAULT_PRESET, help="Which enhancer to train."
+)
+@click.option("--num-regimes", type=int, help="J, the number of regimes.  [default: the preset's]")
+@click.option("--num-passes", type=click.IntRange(0), help="Passes of EM.  [default: the preset's]")
+@click.option(
+    "--tracker-steps", type=click.IntRange(1), help="Training steps of the tracker.  [default: the preset's]"
+)
+@click.option("--seed", type=click.IntRange(0), default=0, help="Seed of every random choice.")
+@click.argument("feats_rspecifier")
+@click.argument("model_out")
+def main(mfcc_config: str, preset: str, feats_rspecifier: str, model_out: str, **options: int) -> None:
+    """Train the model that enhance-features needs, from the MFCCs of clean speech.
+
+    The features must be static and not normalised. Of a large corpus it keeps a random sample of about
+    three hours; train-slds-jobs uses all of it.
+
+    \b
+    Example:
+      train-slds --mfcc-config=conf/mfcc.conf scp:data/train/feats.scp exp/prior.mdl
+    """
+    from gsplit_enhance.cli.model_files import open_model_output
+    from gsplit_enhance.model.files import encode_model
+    from gsplit_enhance.model.training import Trainer
+
+    trainer = Trainer(read_mfcc_config(mfcc_config), preset, **options)
+    source = TableReader(feats_rspecifier)
+    with open_model_output(model_out) as stream:
+        process_utterances(source, lambda key, features: trainer.add(features))
+        encode_model(stream, trainer.train())

@@ -1,0 +1,1 @@
+"""Estimating clean cepstra and their variances from noisy ones."""

@@ -1,0 +1,72 @@
+"""Between a front end's features and the orthonormal cepstra, with C0, that the models work in."""
+
+import numpy as np
+
+from gsplit_enhance.frontend.filter_bank import analysis_window, mel_filters
+from gsplit_enhance.frontend.options import MfccOptions
+from gsplit_enhance.frontend.space import CepstralSpace
+
+_FLAT_SPECTRUM = 0.08
+"""Cepstra below this RMS belong to a spectrum at the extractor's floor; real sound stays above 0.2."""
+_DITHER_REACH = 0.6
+_ABOVE_DITHER = 2.0
+"""Both in nepers of mean mel power."""
+
+
+class Coordinates:
+    """With `use_energy`, C0 is recovered from the energy E, which is close to a weighted sum of mel powers:
+
+    E = Σₘ wₘ exp(Dᵀc)ₘ, so that c₀ = √M (log E − log Σₘ wₘ exp(Dᵀc′)ₘ), where c′ is c with c₀ = 0.
+    """
+
+    def __init__(self, options: MfccOptions) -> None:
+        self.space = CepstralSpace(options)
+        self._options, self._dct = options, self.space.dct.astype(np.float32)
+        self._root = np.float32(options.num_mel_bins**0.5)
+        if options.use_energy or options.dither:
+            filters, per_bin = mel_filters(options), 1 / options.fft_size if options.style == "psf" else 1.0
+            delay = np.exp(-2j * np.pi * np.fft.rfftfreq(options.fft_size))
+            emphasis = np.abs(1 - options.preemphasis_coefficient * delay) ** 2
+            white = filters @ emphasis * (analysis_window(options) ** 2).sum() * per_bin
+            raw = options.frame_samples * filters.sum(axis=1) / filters.sum() / white
+            windowed = np.full(len(white), 1.0 if options.style == "psf" else 2 / options.fft_size)
+            self._energy_weights = (raw if options.raw_energy else windowed).astype(np.float32)
+            self._white_level = np.log(white).mean()
+
+    def _shape_energy(self, cepstra: np.ndarray) -> np.ndarray:
+        """log E at c₀ = 0."""
+        shape = cepstra[:, 1:] @ self._dct[1:]
+        peak = shape.max(axis=1)
+        return peak + np.log(np.exp(shape - peak[:, None]) @ self._energy_weights)
+
+    def to_cepstra(self, features: np.ndarray) -> np.ndarray:
+        cepstra = self.space.to_orthonormal(features)
+        if self._options.use_energy:
+            cepstra[:, 0] = self._root * (cepstra[:, 0] - self._shape_energy(cepstra))
+        return cepstra
+
+    def to_features(self, means: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self._options.use_energy:
+            means = np.column_stack([means[:, 0] / self._root + self._shape_energy(means), means[:, 1:]])
+            variances = np.column_stack([variances[:, 0] / self._root**2, variances[:, 1:]])
+        return self.space.from_orthonormal(means), self.space.variances_from_orthonormal(variances)
+
+    def has_sound(self, cepstra: np.ndarray) -> np.ndarray:
+        """False for frames of digital silence, and for their neighbours, which are partly silent.
+
+        With dither, digital silence looks like faint white noise. That counts only where the rest of the
+        recording stays well above it, for otherwise it is the recording's true background.
+        """
+        level = cepstra[:, 0] / self._root
+        if self._options.dither:
+            above = level - (self._white_level + 2 * np.log(abs(self._options.dither)))
+            silent = np.abs(above) < _DITHER_REACH
+            if silent.any() and not silent.all() and np.quantile(above[~silent], 0.1) < _ABOVE_DITHER:
+                silent[:] = False
+        else:
+            silent = np.zeros(len(cepstra), bool)
+        shape = cepstra[:, 1:]
+        silent |= (np.einsum("td,td->t", shape, shape) < _FLAT_SPECTRUM**2 * shape.shape[1]) & (level < 5)
+        if silent.any():
+            silent = np.convolve(silent, np.ones(3))[1:-1] > 0
+        return ~silent

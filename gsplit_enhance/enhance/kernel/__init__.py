@@ -1,0 +1,1 @@
+"""The filter's Numba kernel. Only `arguments` can be imported without loading Numba."""

@@ -1,0 +1,62 @@
+"""The records that Python hands to the kernel. All arrays are C-contiguous float32."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Observation(NamedTuple):
+    """The DCT matrix D, the (2D − 1, M) table cos(πk(m + ½)/M) / M, and the (M,) phase variances σ²."""
+
+    dct: np.ndarray
+    cosines: np.ndarray
+    phase_variances: np.ndarray
+
+
+class LanePrior(NamedTuple):
+    """The regimes in B blocks of 16, lanes last: A (B, D, D, 16), b (B, D, 16), Q, and T as (J, 16 B)."""
+
+    dynamics: np.ndarray
+    offsets: np.ndarray
+    covariances: np.ndarray
+    transitions: np.ndarray
+
+
+class Rule(NamedTuple):
+    """The split's (C,) log weights, (C, L) offsets and β; then the settings of the measurement update."""
+
+    log_weights: np.ndarray
+    offsets: np.ndarray
+    beta: float
+    iterations: int
+    observation_floor: float
+    likelihood_scale: float
+
+
+class Noise(NamedTuple):
+    """Means and variances of the noise cepstra: one row for each span of frames, or one for all."""
+
+    means: np.ndarray
+    variances: np.ndarray
+
+
+class State(NamedTuple):
+    """What dynamic regimes carry between frames: N(mean, covariance), and the regimes' next probabilities."""
+
+    mean: np.ndarray
+    covariance: np.ndarray
+    probabilities: np.ndarray
+
+
+class Beliefs(NamedTuple):
+    """Each regime's log-likelihood and, once the chain is smoothed, its probability, both (T, 16 B)."""
+
+    evidence: np.ndarray
+    smoothed: np.ndarray
+
+
+class Estimate(NamedTuple):
+    """Clean cepstra and the variance of each, both (T, D)."""
+
+    means: np.ndarray
+    variances: np.ndarray

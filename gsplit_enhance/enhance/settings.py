@@ -1,0 +1,55 @@
+"""The enhancer's settings. A model file records them, and options override them."""
+
+from dataclasses import dataclass
+
+from gsplit_enhance.errors import InputError
+
+_RANGES = {
+    "num_splits": (0, 16),
+    "num_directions": (1, 16),
+    "eta_ratio": (0.0, 1.0),
+    "gamma": (0.0, 1e6),
+    "num_iters": (1, 100),
+    "observation_floor": (1e-4, 100.0),
+    "likelihood_scale": (1e-3, 10.0),
+    "span": (1, 32),
+    "contrast": (0.0, 4.0),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Invalid values raise `InputError`.
+
+    Attributes:
+        num_splits: K, the components on each side of a split Gaussian's centre; 0 turns splitting off.
+        num_directions: L, the dominant eigenvectors along which it is split.
+        eta_ratio: η / η_max, the spacing of the components.
+        gamma: γ, the centre's weight; None for γ_opt.
+        num_iters: linearisations in each measurement update.
+        observation_floor: variance added to each cepstrum, for what the observation model leaves out.
+        likelihood_scale: tempers the log-likelihoods, since neighbouring frames are not independent.
+        span: frames that share one noise estimate and linearisation, under static regimes.
+        contrast: how much of the spread that averaging takes from uncertain frames is given back.
+    """
+
+    num_splits: int
+    num_iters: int
+    observation_floor: float
+    likelihood_scale: float
+    span: int = 1
+    contrast: float = 0.0
+    num_directions: int = 1
+    eta_ratio: float = 0.8
+    gamma: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in _RANGES.items():
+            value = getattr(self, name)
+            if name == "gamma" and value is None:
+                continue
+            kind = "a whole number" if isinstance(low, int) else "a number"
+            if not isinstance(value, type(low) | int) or not low <= value <= high:
+                raise InputError(
+                    f"--{name.replace('_', '-')}={value} must be {kind} from {low:g} to {high:g}"
+                )

@@ -1,0 +1,76 @@
+"""The default method: the tracker gives the filter the noise and the channel, and their estimates merge."""
+
+import numpy as np
+
+from gsplit_enhance.enhance.filter import Filter
+from gsplit_enhance.enhance.kernel.arguments import Estimate, Noise
+from gsplit_enhance.tracker.network import Network
+from gsplit_enhance.tracker.tracker import track
+
+WINDOW_FRAMES = 480
+OVERLAP_FRAMES = 80
+"""Longer recordings are enhanced in windows, about as long as the mixtures that the tracker learned from."""
+_FILTER_HISTORY = 16
+"""Past frames that the filter rereads in a stream, to settle the chain."""
+
+
+def _per_span(means: np.ndarray, variances: np.ndarray, span: int) -> Noise:
+    """One Gaussian for each span of frames."""
+    starts = np.arange(0, len(means), span)
+    counts = np.minimum(len(means) - starts, span)[:, None].astype(np.float32)
+    centres = np.add.reduceat(means, starts) / counts
+    scatter = (means - centres.repeat(span, axis=0)[: len(means)]) ** 2
+    return Noise(centres, np.add.reduceat(variances + scatter, starts) / counts)
+
+
+class TrackedMethod:
+    def __init__(self, filter_: Filter, network: Network, dct: np.ndarray, contrast: float) -> None:
+        self._filter, self._network, self._contrast = filter_, network, contrast
+        self._dct = dct.astype(np.float32)
+
+    def new_memory(self) -> None:
+        """A stream needs only the frames that it is shown."""
+
+    def whole(self, noisy: np.ndarray) -> Estimate:
+        if len(noisy) <= WINDOW_FRAMES:
+            return self._estimate(noisy, 0)
+        count = -(-(len(noisy) - OVERLAP_FRAMES) // (WINDOW_FRAMES - OVERLAP_FRAMES))
+        starts = np.arange(count + 1) * (len(noisy) - OVERLAP_FRAMES) // count
+        fade = np.linspace(-0.5, 1.5, OVERLAP_FRAMES, dtype=np.float32).clip(0, 1)[:, None]
+        out = Estimate(np.empty_like(noisy), np.empty_like(noisy))
+        for start, end in zip(starts[:-1], starts[1:] + OVERLAP_FRAMES, strict=True):
+            for whole, piece in zip(out, self._estimate(noisy[start:end], 0), strict=True):
+                if start:
+                    piece[: len(fade)] = (
+                        fade * piece[: len(fade)] + (1 - fade) * whole[start : start + len(fade)]
+                    )
+                whole[start:end] = piece
+        return out
+
+    def part(self, visible: np.ndarray, start: int, end: int, memory: None) -> Estimate:
+        first = max(0, start - _FILTER_HISTORY)
+        return Estimate(*(rows[start - first : end - first] for rows in self._estimate(visible, first)))
+
+    def _estimate(self, noisy: np.ndarray, first: int) -> Estimate:
+        """The frames from `first` on."""
+        seen = track(self._network, noisy, self._dct)
+        noise = _per_span(seen.noise[first:] - seen.channel, seen.noise_variances[first:], self._filter.span)
+        filtered = self._filter.run(noisy[first:] - seen.channel, noise)
+        # Equations (3) and (4) for two estimates of equal weight.
+        half_gap = (filtered.means + seen.channel - seen.speech[first:]) / 2
+        means = seen.speech[first:] + half_gap
+        variances = (filtered.variances + seen.speech_variances[first:]) / 2 + half_gap**2
+        return self._with_contrast(Estimate(means, variances), seen.speech, seen.speech_variances)
+
+    def _with_contrast(
+        self, estimate: Estimate, context: np.ndarray, context_variances: np.ndarray
+    ) -> Estimate:
+        """x ← x + contrast × min(p / p₀, 1) × (x − m₀), where speech nearby has mean m₀ and variance p₀.
+
+        A posterior mean varies less than clean speech does, by its own variance p. A recogniser trained on
+        clean speech mistakes such frames for blurred sounds, so part of the spread is given back.
+        """
+        centre = context.mean(axis=0)
+        spread = ((context - centre) ** 2 + context_variances).mean(axis=0)
+        shift = self._contrast * np.minimum(estimate.variances / spread, 1) * (estimate.means - centre)
+        return Estimate(estimate.means + shift, estimate.variances)

@@ -1,0 +1,50 @@
+"""The presets: three settings of the same code."""
+
+from dataclasses import dataclass
+
+from gsplit_enhance.enhance.settings import Settings
+
+
+@dataclass(frozen=True)
+class Preset:
+    """How a model is trained, and the settings that it records.
+
+    A preset with a tracker, of `tracker_width` above zero, has static regimes.
+    """
+
+    num_regimes: int
+    num_passes: int
+    settings: Settings
+    tracker_width: int = 0
+    tracker_dilations: tuple[int, ...] = ()
+    tracker_steps: int = 0
+
+
+DEFAULT_PRESET = "accurate"
+PRESETS = {
+    "accurate": Preset(
+        num_regimes=1024,
+        num_passes=10,
+        settings=Settings(
+            num_splits=0, num_iters=1, observation_floor=0.03, likelihood_scale=0.4, span=8, contrast=0.8
+        ),
+        tracker_width=80,
+        tracker_dilations=(1, 2, 4, 8, 16, 1),
+        tracker_steps=10000,
+    ),
+    "fast": Preset(
+        num_regimes=32,
+        num_passes=10,
+        settings=Settings(
+            num_splits=0, num_iters=1, observation_floor=0.03, likelihood_scale=0.4, span=16, contrast=0.8
+        ),
+        tracker_width=32,
+        tracker_dilations=(1, 2, 4, 8, 16),
+        tracker_steps=4000,
+    ),
+    "paper": Preset(
+        num_regimes=16,
+        num_passes=20,
+        settings=Settings(num_splits=1, num_iters=2, observation_floor=0.03, likelihood_scale=1.0),
+    ),
+}

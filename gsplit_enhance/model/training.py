@@ -1,0 +1,140 @@
+"""From clean features to a model."""
+
+import heapq
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gsplit_enhance.enhance.coordinates import Coordinates
+from gsplit_enhance.enhance.misfit import check_fit
+from gsplit_enhance.errors import InputError
+from gsplit_enhance.frontend.options import MfccOptions
+from gsplit_enhance.model.model import Model
+from gsplit_enhance.model.presets import DEFAULT_PRESET, PRESETS
+from gsplit_enhance.prior import em
+from gsplit_enhance.prior.level import loudness
+from gsplit_enhance.prior.regimes import Regimes, check_size
+from gsplit_enhance.prior.start import initial_regimes
+
+logger = logging.getLogger(__name__)
+
+MAX_TRAINING_VALUES = 13_000_000
+"""Training keeps a random sample of this many numbers: 2.8 hours of 13 cepstra."""
+MIN_TRAINING_FRAMES = 200
+_FRAMES_PER_REGIME_AND_DIMENSION = 8
+_PAUSE_SHARE = 0.1
+
+
+def training_cepstra(
+    features: np.ndarray, coordinates: Coordinates, levelled: bool
+) -> tuple[np.ndarray, float]:
+    """One utterance in the models' coordinates, without digital silence, and the level taken off its C0.
+
+    Static regimes learn from `levelled` utterances, since the tracker supplies the level when they are used.
+    """
+    features = np.asarray(features, np.float32)
+    check_fit(features, coordinates.space)
+    cepstra = coordinates.to_cepstra(features)
+    cepstra = cepstra[coordinates.has_sound(cepstra)]
+    level = loudness(cepstra[:, 0]) if levelled and len(cepstra) else 0.0
+    cepstra[:, 0] -= level
+    return cepstra, level
+
+
+def reestimated(regimes: Regimes, statistics: em.Statistics, label: str) -> Regimes:
+    per_frame = statistics.log_likelihood / statistics.frames
+    logger.info("%s: log-likelihood %.4f per frame over %.0f frames", label, per_frame, statistics.frames)
+    return em.update(regimes, statistics)
+
+
+class Trainer:
+    """Takes utterances one by one, in bounded memory, and then trains. Counts of None are the preset's."""
+
+    def __init__(
+        self,
+        front_end: MfccOptions,
+        preset: str = DEFAULT_PRESET,
+        *,
+        num_regimes: int | None = None,
+        num_passes: int | None = None,
+        tracker_steps: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        if preset not in PRESETS:
+            raise InputError(f"the preset must be one of {', '.join(PRESETS)}, not {preset!r}")
+        given = {"num_regimes": num_regimes, "num_passes": num_passes, "tracker_steps": tracker_steps}
+        self._plan = replace(
+            PRESETS[preset], **{name: count for name, count in given.items() if count is not None}
+        )
+        check_size(self._plan.num_regimes, front_end.num_ceps)
+        self._front_end, self._preset, self._fit_count_to_data = front_end, preset, num_regimes is None
+        self._coordinates, self._rng = Coordinates(front_end), np.random.default_rng(seed)
+        self._sample: list[tuple[float, int, np.ndarray, float]] = []
+        self._values = self._pieces_seen = 0
+
+    def add(self, features: np.ndarray) -> None:
+        """Offer one clean utterance. Raises `InputError`, and keeps nothing, if it does not fit the front end."""
+        cepstra, level = training_cepstra(features, self._coordinates, self._plan.tracker_width > 0)
+        for start in range(0, len(cepstra), em.PIECE_FRAMES):
+            piece = cepstra[start : start + em.PIECE_FRAMES].copy()
+            heapq.heappush(self._sample, (self._rng.random(), self._pieces_seen, piece, level))
+            self._pieces_seen, self._values = self._pieces_seen + 1, self._values + piece.size
+            while self._values > MAX_TRAINING_VALUES:
+                self._values -= heapq.heappop(self._sample)[2].size
+
+    def train(self) -> Model:
+        plan, dim = self._plan, self._front_end.num_ceps
+        frames = self._values // dim
+        if frames < MIN_TRAINING_FRAMES:
+            raise InputError(
+                f"training needs at least {MIN_TRAINING_FRAMES} frames of sound, but has {frames}"
+            )
+        _, _, pieces, levels = zip(*sorted(self._sample, key=lambda entry: entry[1]), strict=True)
+        count = plan.num_regimes
+        if self._fit_count_to_data and plan.tracker_width:
+            # A filter update costs the cube of the dimension, so large front ends get fewer regimes.
+            count = max(
+                1, min(count // (4 if dim > 20 else 1), frames // (_FRAMES_PER_REGIME_AND_DIMENSION * dim))
+            )
+        logger.info(
+            "Training %d regimes on %d frames, from %d of %d pieces of speech",
+            count,
+            frames,
+            len(pieces),
+            self._pieces_seen,
+        )
+        regimes = initial_regimes(pieces, count, not plan.tracker_width, self._rng)
+        for number in range(1, plan.num_passes + 1):
+            regimes = reestimated(
+                regimes, em.accumulate(regimes, pieces), f"Pass {number} of {plan.num_passes}"
+            )
+
+        tracker = None
+        if plan.tracker_width:
+            from gsplit_enhance.tracker.training import train_tracker  # imports SciPy, which is slow
+
+            tracker = train_tracker(
+                self._coordinates.space,
+                pieces,
+                plan.tracker_width,
+                plan.tracker_dilations,
+                plan.tracker_steps,
+                self._rng,
+            )
+        return Model(
+            self._front_end,
+            self._preset,
+            plan.settings,
+            regimes,
+            tracker,
+            _pause(pieces, float(np.mean(levels))),
+        )
+
+
+def _pause(pieces: Sequence[np.ndarray], level: float) -> np.ndarray:
+    frames = np.concatenate(pieces)
+    quiet = frames[frames[:, 0] <= np.quantile(frames[:, 0], _PAUSE_SHARE)]
+    quiet[:, 0] += level
+    return np.stack([quiet.mean(axis=0), quiet.var(axis=0) + 1e-3])

@@ -1,0 +1,8 @@
+"""How loud an utterance is. A prior for use with a tracker is trained with every utterance equally loud."""
+
+import numpy as np
+
+
+def loudness(c0: np.ndarray) -> float:
+    """Mean C0 of the loudest eighth of the frames."""
+    return float(np.sort(c0)[-max(1, len(c0) // 8) :].mean())
