@@ -39,7 +39,7 @@ class Enhancer:
             self._method = RecursiveMethod(filter_, model.regimes.dim)
 
     def enhance(self, features: np.ndarray, max_lookahead: int | None = None) -> Estimate:
-        """Estimate one utterance's clean features, and the variance of each value, from (frames, dim) features.
+        """Estimate one utterance's clean (frames, dim) features, and the variance of each value.
 
         With `max_lookahead` the result is that of a `stream`. Raises `InputError` if the features are not
         finite, or were evidently not made by the model's front end.

@@ -60,7 +60,9 @@ class Filter:
         )
         self._regimes, self._chain, self._rule = regimes, Chain(regimes), _rule(settings)
         self._prior = LanePrior(
-            *map(_in_lanes, (regimes.dynamics, regimes.offsets, regimes.covariances)),
+            _in_lanes(regimes.dynamics),
+            _in_lanes(regimes.offsets),
+            _in_lanes(regimes.covariances),
             padded(regimes.transitions) if regimes.is_dynamic else _NO_MATRIX,
         )
         self.span = 1 if regimes.is_dynamic or settings.num_iters > 1 else settings.span

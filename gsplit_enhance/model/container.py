@@ -24,11 +24,10 @@ _DTYPES = ("<i4", "<f4", "<f8")
 def write_container(
     stream: IO[bytes], kind: str, header: dict[str, Any], arrays: dict[str, np.ndarray]
 ) -> None:
-    layout = {name: [array.dtype.newbyteorder("<").str, array.shape] for name, array in arrays.items()}
+    stored = {name: array.astype(array.dtype.newbyteorder("<")) for name, array in arrays.items()}
+    layout = {name: [array.dtype.str, array.shape] for name, array in stored.items()}
     lines = f"{_MAGIC.decode()} {kind} {FORMAT_VERSION}\n{json.dumps({**header, 'arrays': layout})}\n"
-    data = b"".join(
-        [lines.encode(), *(arrays[name].astype(dtype).tobytes() for name, (dtype, _) in layout.items())]
-    )
+    data = lines.encode() + b"".join(array.tobytes() for array in stored.values())
     stream.write(data + zlib.crc32(data).to_bytes(4, "little"))
 
 

@@ -29,8 +29,8 @@ PRESETS = {
             num_splits=0, num_iters=1, observation_floor=0.03, likelihood_scale=0.4, span=8, contrast=0.8
         ),
         tracker_width=80,
-        tracker_dilations=(1, 2, 4, 8, 16, 1),
-        tracker_steps=10000,
+        tracker_dilations=(1, 2, 4, 8, 16, 1, 2, 4, 1),
+        tracker_steps=14000,
     ),
     "fast": Preset(
         num_regimes=32,

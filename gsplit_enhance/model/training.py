@@ -4,6 +4,7 @@ import heapq
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -64,7 +65,11 @@ class Trainer:
     ) -> None:
         if preset not in PRESETS:
             raise InputError(f"the preset must be one of {', '.join(PRESETS)}, not {preset!r}")
-        given = {"num_regimes": num_regimes, "num_passes": num_passes, "tracker_steps": tracker_steps}
+        given: dict[str, Any] = {
+            "num_regimes": num_regimes,
+            "num_passes": num_passes,
+            "tracker_steps": tracker_steps,
+        }
         self._plan = replace(
             PRESETS[preset], **{name: count for name, count in given.items() if count is not None}
         )
@@ -75,7 +80,7 @@ class Trainer:
         self._values = self._pieces_seen = 0
 
     def add(self, features: np.ndarray) -> None:
-        """Offer one clean utterance. Raises `InputError`, and keeps nothing, if it does not fit the front end."""
+        """Offer one clean utterance. Raises `InputError` if it does not fit the front end."""
         cepstra, level = training_cepstra(features, self._coordinates, self._plan.tracker_width > 0)
         for start in range(0, len(cepstra), em.PIECE_FRAMES):
             piece = cepstra[start : start + em.PIECE_FRAMES].copy()

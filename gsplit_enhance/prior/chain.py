@@ -23,8 +23,10 @@ class ChainTables(NamedTuple):
 
 
 class Chain:
-    """Attributes:
-    size: the number of regimes, rounded up to whole vectors. The spare ones never get any probability.
+    """The regimes' chain, laid out for the kernel.
+
+    Attributes:
+        size: the number of regimes, rounded up to whole vectors. The spare ones get no probability.
     """
 
     def __init__(self, regimes: Regimes) -> None:

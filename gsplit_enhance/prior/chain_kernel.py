@@ -21,7 +21,7 @@ def _list_probable(row: np.ndarray, out: np.ndarray) -> int:
             for j in range(np.uint64(first), np.uint64(first + LANES)):
                 out[count] = j
                 count += np.uint64(row[j] > 0)
-    return np.int64(count)
+    return int(np.int64(count))
 
 
 @inline

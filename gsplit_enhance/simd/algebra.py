@@ -8,10 +8,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from gsplit_enhance.simd import LANES
 from gsplit_enhance.simd.compile import HAS_WIDE_REGISTERS, subroutine
-from gsplit_enhance.simd.lanes import FLOATS, FUSE, Vector, log, splat, sqrt
-from gsplit_enhance.simd.tiles import Tile, TileType, column, height, width
+from gsplit_enhance.simd.lanes import FLOATS, FUSE, Vector, call_llvm, log, splat
+from gsplit_enhance.simd.tiles import Tile, TileType, height, width
 
+_Entry = tuple[int, int]
 _ACCUMULATORS, _BLOCK_WIDTH = (20, 4) if HAS_WIDE_REGISTERS else (6, 2)
 
 
@@ -20,7 +22,7 @@ def _even_ranges(size: int, longest: int) -> list[range]:
     return [range(size * part // count, size * (part + 1) // count) for part in range(count)]
 
 
-def _blocks(out: TileType) -> Iterator[list[tuple[int, int]]]:
+def _blocks(out: TileType) -> Iterator[list[_Entry]]:
     """The entries of `out`, in rectangles whose sums fit in registers."""
     rows, columns = out.shape
     bands = _even_ranges(rows, _ACCUMULATORS // min(columns, _BLOCK_WIDTH))
@@ -29,57 +31,71 @@ def _blocks(out: TileType) -> Iterator[list[tuple[int, int]]]:
             yield entries
 
 
-def _product(out: TileType, a: TileType, b: TileType, accumulate: bool, instruction: str) -> Any:
-    """One loop over the inner dimension per block, which keeps the block's sums in registers."""
-    if out.shape != (a.shape[0], b.shape[1]) or a.shape[1] != b.shape[0]:
+class _Emitter:
+    """Emits code for entries of a tile whose indices are known at compile time."""
+
+    def __init__(self, context: Any, builder: Any, kind: TileType, pointer: Any) -> None:
+        self.context, self.builder, self.kind, self.pointer = context, builder, kind, pointer
+
+    def _indices(self, entry: tuple[Any, Any]) -> list[Any]:
+        return [cgutils.intp_t(index) if isinstance(index, int) else index for index in entry]
+
+    def __getitem__(self, entry: tuple[Any, Any]) -> Any:
+        return self.kind.read(self.context, self.builder, self.pointer, self._indices(entry))
+
+    def __setitem__(self, entry: tuple[Any, Any], value: Any) -> None:
+        self.builder.store(
+            value, self.kind.address(self.builder, self.pointer, self._indices(entry)), align=4
+        )
+
+
+def _accumulate(
+    starts: dict[_Entry, Any], instruction: str, a: _Emitter, b: _Emitter, inner: range
+) -> dict[_Entry, Any]:
+    """starts[i, j] ± Σₖ a[i, k] b[k, j], as one loop over k that keeps all the sums in registers."""
+    builder = a.builder
+    sums = {entry: cgutils.alloca_once_value(builder, start) for entry, start in starts.items()}
+    with cgutils.for_range(builder, cgutils.intp_t(inner.stop), start=cgutils.intp_t(inner.start)) as loop:
+        for (i, j), total in sums.items():  # LLVM merges the repeated loads.
+            term = builder.fmul(a[i, loop.index], b[loop.index, j], flags=FUSE)
+            builder.store(getattr(builder, instruction)(builder.load(total), term, flags=FUSE), total)
+    return {entry: builder.load(total) for entry, total in sums.items()}
+
+
+def _product(kinds: tuple[TileType, TileType, TileType], accumulate: bool, instruction: str) -> Any:
+    (rows, columns), (a_rows, inner), triangle = kinds[0].shape, kinds[1].shape, kinds[1].triangle
+    if rows != a_rows or kinds[2].shape != (inner, columns):
         return None
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        index = cgutils.intp_t
-        for entries in _blocks(out):
-            rows, columns = (sorted(set(axis)) for axis in zip(*entries, strict=True))
-            sums = {}
-            for i, j in entries:
-                start = (
-                    out.read(context, builder, values[0], (index(i), index(j)))
-                    if accumulate
-                    else FLOATS(None)
-                )
-                sums[i, j] = cgutils.alloca_once_value(builder, start)
-            first = rows[0] if a.triangle < 0 else 0
-            end = rows[-1] + 1 if a.triangle > 0 else a.shape[1]
-            with cgutils.for_range(builder, index(end), start=index(first)) as loop:
-                right = {j: b.read(context, builder, values[2], (loop.index, index(j))) for j in columns}
-                for i, in_row in itertools.groupby(entries, key=lambda entry: entry[0]):
-                    left = a.read(context, builder, values[1], (index(i), loop.index))
-                    for _, j in in_row:
-                        term = builder.fmul(left, right[j], flags=FUSE)
-                        total = getattr(builder, instruction)(builder.load(sums[i, j]), term, flags=FUSE)
-                        builder.store(total, sums[i, j])
-            for (i, j), total in sums.items():
-                builder.store(
-                    builder.load(total), out.address(builder, values[0], (index(i), index(j))), align=4
-                )
+        out, a, b = (_Emitter(context, builder, *tile) for tile in zip(kinds, values, strict=True))
+        for entries in _blocks(out.kind):
+            starts = {entry: out[entry] if accumulate else FLOATS(None) for entry in entries}
+            non_zero = range(
+                entries[0][0] if triangle < 0 else 0, entries[-1][0] + 1 if triangle > 0 else inner
+            )
+            for entry, total in _accumulate(starts, instruction, a, b, non_zero).items():
+                out[entry] = total
 
-    return types.void(out, a, b), generate
+    return types.void(*kinds), generate
 
 
 @intrinsic
 def multiply(_: Any, out: Any, a: Any, b: Any) -> Any:
     """out = a b. A triangular `a` must hold zeros in its other half; `out` overlaps neither."""
-    return _product(out, a, b, False, "fadd")
+    return _product((out, a, b), False, "fadd")
 
 
 @intrinsic
 def multiply_add(_: Any, out: Any, a: Any, b: Any) -> Any:
     """out += a b."""
-    return _product(out, a, b, True, "fadd")
+    return _product((out, a, b), True, "fadd")
 
 
 @intrinsic
 def multiply_subtract(_: Any, out: Any, a: Any, b: Any) -> Any:
     """out −= a b."""
-    return _product(out, a, b, True, "fsub")
+    return _product((out, a, b), True, "fsub")
 
 
 @subroutine
@@ -104,30 +120,39 @@ def mirror(square: Tile) -> None:
             square[j, i] = square[i, j]
 
 
+@intrinsic
+def _invert_cholesky(_: Any, square: Any) -> Any:
+    """Column by column, Lᵢⱼ = (Sᵢⱼ − Σₖ LᵢₖLⱼₖ) / Lⱼⱼ; then row by row, Xᵢⱼ = −Σₖ LᵢₖXₖⱼ / Lᵢᵢ for X = L⁻¹."""
+    size = square.shape[0]
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        tile = _Emitter(context, builder, square, values[0])
+        flipped = _Emitter(context, builder, TileType(square.shape, square.strides[::-1]), values[0])
+        for j in range(size):
+            for rows in _even_ranges(size - j, _ACCUMULATORS):
+                starts = {(j + i, j): tile[j + i, j] for i in rows}
+                for (i, _), entry in _accumulate(starts, "fsub", tile, flipped, range(j)).items():
+                    if i == j:  # The diagonal holds 1 / Lⱼⱼ, which is Xⱼⱼ already.
+                        tile[j, j] = builder.fdiv(FLOATS([1.0] * LANES), call_llvm(builder, "sqrt", entry))
+                    else:
+                        tile[i, j], tile[j, i] = builder.fmul(entry, tile[j, j]), FLOATS(None)
+        for i in range(1, size):
+            for columns in _even_ranges(i, _ACCUMULATORS):
+                starts = {(i, j): FLOATS(None) for j in columns}
+                for position, entry in _accumulate(starts, "fsub", tile, tile, range(columns[0], i)).items():
+                    tile[position] = builder.fmul(entry, tile[i, i])
+
+    return types.void(square), generate
+
+
 @subroutine
 def invert_cholesky(square: Tile) -> Vector:
     """Replace S, given by its lower triangle, with L⁻¹, where S = L Lᵀ. Returns ½ log det S."""
-    size = height(square)
-    reciprocals = column(size)
+    _invert_cholesky(square)
     half_log_determinant, pivots = splat(0.0), splat(1.0)
-    for j in range(size):
-        for i in range(j, size):
-            entry = square[i, j]
-            for k in range(j):
-                entry -= square[i, k] * square[j, k]
-            if i == j:
-                reciprocals[j] = 1.0 / sqrt(entry)
-            square[i, j] = entry * reciprocals[j]
+    for j in range(height(square)):
         pivots *= square[j, j]
-        if j % 8 == 7 or j == size - 1:  # One logarithm serves eight pivots without overflow.
-            half_log_determinant += log(pivots)
+        if j % 8 == 7 or j == height(square) - 1:  # One logarithm serves eight pivots without overflow.
+            half_log_determinant -= log(pivots)
             pivots = splat(1.0)
-    for i in range(size):
-        for j in range(i):
-            entry = splat(0.0)
-            for k in range(j, i):
-                entry -= square[i, k] * square[k, j]
-            square[i, j] = entry * reciprocals[i]
-            square[j, i] = 0.0
-        square[i, i] = reciprocals[i]
     return half_log_determinant

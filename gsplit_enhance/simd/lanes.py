@@ -80,7 +80,7 @@ type_callable(operator.neg)(lambda context: lambda a: vector if a == vector else
 lower_builtin(operator.neg, VectorType)(_on_vectors(lambda builder, a: builder.fneg(a)))
 
 
-def _llvm(builder: Any, name: str, a: Any) -> Any:
+def call_llvm(builder: Any, name: str, a: Any) -> Any:
     kind = ir.FunctionType(FLOATS, [FLOATS])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32"), [a])
 
@@ -107,12 +107,12 @@ def splat(_: Any, number: Any) -> Any:
 
 @intrinsic
 def sqrt(_: Any, a: Any) -> Any:
-    return vector(a), _on_vectors(lambda builder, a: _llvm(builder, "sqrt", a))
+    return vector(a), _on_vectors(lambda builder, a: call_llvm(builder, "sqrt", a))
 
 
 @intrinsic
 def absolute(_: Any, a: Any) -> Any:
-    return vector(a), _on_vectors(lambda builder, a: _llvm(builder, "fabs", a))
+    return vector(a), _on_vectors(lambda builder, a: call_llvm(builder, "fabs", a))
 
 
 @intrinsic
@@ -177,7 +177,7 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
 
 @intrinsic
 def _round(_: Any, a: Any) -> Any:
-    return vector(a), _on_vectors(lambda builder, a: _llvm(builder, "rint", a))
+    return vector(a), _on_vectors(lambda builder, a: call_llvm(builder, "rint", a))
 
 
 @intrinsic

@@ -2,11 +2,11 @@
 
     h⁰ = [x, 1] W_in,   hˡ⁺¹ₜ = hˡₜ + relu([hˡₜ₋d, hˡₜ, hˡₜ₊d, meanₜ hˡ, 1] Uˡ) Vˡ,   output = [hᴸ, 1] W_out
 
-Frames beyond either end of an utterance count as zero.
+The relu is leaky. Frames beyond either end of an utterance count as zero.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from gsplit_enhance.simd.standalone import StandaloneKernel
 
 _forward = StandaloneKernel("gsplit_enhance.tracker.network_kernel", "forward")
 _backward = StandaloneKernel("gsplit_enhance.tracker.network_kernel", "backward")
+_WEIGHTS = ("first", "inner", "outer", "last")
 
 
 class Trace(NamedTuple):
@@ -92,10 +93,7 @@ class Network:
     def gradient(self, trace: Trace, bounds: np.ndarray, output_slope: np.ndarray) -> "Network":
         """A loss's derivative with respect to each weight, given that with respect to the output."""
         size = self.first.shape[1]
-        out = Network(
-            *(aligned_zeros(*w.shape) for w in (self.first, self.inner, self.outer, self.last)),
-            self.dilations,
-        )
+        out = replace(self, **{name: aligned_zeros(*getattr(self, name).shape) for name in _WEIGHTS})
         _affine_gradient(out.last, trace.hidden[-1], output_slope)
         slope = product(output_slope, aligned(self.last[:-1].T))
         spare = aligned_empty(3 + np.diff(bounds).max(), size)

@@ -7,6 +7,9 @@ from gsplit_enhance.simd.compile import inline, kernel, subroutine
 from gsplit_enhance.simd.lanes import load, maximum, splat, store, where_greater
 from gsplit_enhance.simd.matmul import add_product_to
 
+_LEAK = 0.1
+"""The rectifier's slope below zero, which keeps units from dying."""
+
 
 @subroutine
 def _sum_rows(out: np.ndarray, rows: np.ndarray, factor: float) -> None:
@@ -50,7 +53,7 @@ def forward(
     bounds: np.ndarray,
     spare: np.ndarray,
 ) -> None:
-    """active = relu(convolution and pooling of before); after = before + active outer. `spare` has two rows."""
+    """active = relu(taps and mean of before); after = before + active outer. `spare` has two rows."""
     size = before.shape[1]
     for index in range(len(bounds) - 1):
         start, end = bounds[index], bounds[index + 1]
@@ -61,7 +64,7 @@ def forward(
         _set_rows(gates, spare[1:])
         _convolve(gates, rows, inner, dilation)
         for j in range(start * size, end * size, LANES):
-            store(active, j, maximum(load(active, j), 0.0))
+            store(active, j, maximum(load(active, j), _LEAK * load(active, j)))
             store(after, j, load(before, j))
         add_product_to(after[start:end], gates, outer)
 
@@ -98,7 +101,7 @@ def backward(
             store(spare, j, splat(0.0))
         add_product_to(gated, slopes, outer)
         for j in range(0, gated.size, LANES):
-            store(gated, j, where_greater(load(gates, j), 0.0, load(gated, j), 0.0))
+            store(gated, j, load(gated, j) * where_greater(load(gates, j), 0.0, 1.0, _LEAK))
         _sum_rows(total, gated, 1.0)
         _sum_rows(mean, rows, 1 / len(rows))
         add_product_to(_tap(inner_gradient, 3, size), mean.T, total)

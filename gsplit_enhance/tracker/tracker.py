@@ -35,7 +35,7 @@ def count_inputs(dim: int, channels: int) -> int:
 
 
 def view(noisy: np.ndarray, dct: np.ndarray) -> View:
-    """Each frame, its height above the quiet frames in every mel channel, and the quiet and loud frames' means.
+    """Each frame, the quiet and loud frames' means, and the frame's height above the quiet ones per channel.
 
     All count from the utterance's own level, so a change of gain changes none of them.
     """

@@ -160,13 +160,14 @@ def sweep(
         shared(observation.cosines, cosine_count, channels),
         shared(observation.phase_variances, channels, 1),
     )
-    centre = Hypotheses(matrix(size, 1), matrix(size, size), matrix(size, 1), matrix(size, 1))
-    component = Hypotheses(matrix(size, 1), centre.speech_covariance, matrix(size, 1), centre.noise_variances)
+    covariance = matrix(size, size)
+    centre = Hypotheses(matrix(size, 1), covariance, matrix(size, 1), matrix(size, 1))
+    component = Hypotheses(matrix(size, 1), covariance, matrix(size, 1), centre.noise_variances)
     along_speech, along_noise = matrix(size, directions), matrix(size, directions)
     scores = column(span)
     update = Update(matrix(size, size), matrix(size, size), matrix(size, size), matrix(size, span), scores)
     sums = merge.Sums(matrix(1, span), matrix(size, span), matrix(size, span), matrix(size, size))
-    observed, speech, covariance = matrix(size, span), matrix(size, span), matrix(size, size)
+    observed, speech, posterior = matrix(size, span), matrix(size, span), matrix(size, size)
     full = dynamic != 0
     merging = full or len(beliefs.smoothed) > 0
 
@@ -182,16 +183,16 @@ def sweep(
             if _is_negligible(beliefs.smoothed, start, span, block):
                 continue
             copy(centre.speech_mean, matrix_at(prior.offsets, block, size, 1))
-            copy(centre.speech_covariance, matrix_at(prior.covariances, block, size, size))
+            copy(covariance, matrix_at(prior.covariances, block, size, size))
             for d in range(size):
                 centre.noise_mean[d, 0] = noise.means[row, d]
                 centre.noise_variances[d, 0] = noise.variances[row, d]
             if dynamic:
-                _time_update(prior, block, state, centre.speech_mean, centre.speech_covariance)
+                _time_update(prior, block, state, centre.speech_mean, covariance)
             if directions:
-                split_covariance(
-                    centre.speech_covariance, centre.noise_variances, along_speech, along_noise, rule.beta
-                )
+                split_covariance(covariance, centre.noise_variances, along_speech, along_noise, rule.beta)
+            for d in range(size):
+                covariance[d, d] += centre.noise_variances[d, 0]
 
             for index in range(len(rule.log_weights)):
                 _place_component(centre.speech_mean, along_speech, rule.offsets, index, component.speech_mean)
@@ -207,8 +208,8 @@ def sweep(
                     scores[t] = where_greater(
                         scores[t] - reference, -2 * _HEADROOM, exp(scores[t] - reference), 0.0
                     )
-                correct(component, update, speech, covariance, full)
-                merge.add(sums, scores, observed, speech, covariance, full)
+                correct(component, update, speech, posterior, full)
+                merge.add(sums, scores, observed, speech, posterior, full)
 
         if merging:
             merge.write(sums, frames, start, out)

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from gsplit_enhance.enhance.kernel.observation import linearise
 from gsplit_enhance.simd.algebra import (
-    copy,
     invert_cholesky,
     mirror,
     multiply,
@@ -24,16 +23,16 @@ from gsplit_enhance.simd.tiles import Tile, height, lower, matrix, transposed, w
 
 
 class Hypotheses(NamedTuple):
-    """Tiles m (D×1), P (D×D), μ (D×1) and N (D×1)."""
+    """Tiles m (D×1), P + diag N (D×D), μ (D×1) and N (D×1)."""
 
     speech_mean: Tile
-    speech_covariance: Tile
+    gap_covariance: Tile
     noise_mean: Tile
     noise_variances: Tile
 
 
 class Update(NamedTuple):
-    """Tiles that `measure` fills: H, V (see there), L⁻¹ for S = L Lᵀ, L⁻¹(y − ŷ), and log p(y) + (D/2) log 2π."""
+    """What `measure` fills: H, V, L⁻¹ for S = L Lᵀ, L⁻¹(y − ŷ), and log p(y) + (D/2) log 2π."""
 
     jacobian: Tile
     cross: Tile
@@ -68,15 +67,13 @@ def measure(
         mirror(jacobian)
         if iteration:
             multiply_subtract(lift, jacobian, step)
-        # With V = P H − N (I − H), the covariance of x − n with y: S = H V + N (I − H) + R.
+        # With V = (P + N) H − N, the covariance of x − n with y: S = H V + N (I − H) + R.
+        multiply(cross, prior.gap_covariance, jacobian)
         for i in range(size):
-            for j in range(size):
-                cross[i, j] = noise[i, 0] * jacobian[i, j]
             cross[i, i] -= noise[i, 0]
             for j in range(i + 1):
-                whitener[i, j] -= cross[i, j]
-            whitener[i, i] += floor
-        multiply_add(cross, prior.speech_covariance, jacobian)
+                whitener[i, j] -= noise[i, 0] * jacobian[i, j]
+            whitener[i, i] += noise[i, 0] + floor
         multiply_add(lower(whitener), jacobian, cross)
         half_log_determinant = invert_cholesky(whitener)
         for d in range(size):
@@ -112,12 +109,14 @@ def correct(prior: Hypotheses, update: Update, speech: Tile, covariance: Tile, f
     explained = matrix(size, size)
     multiply(explained, lower(update.whitener), transposed(cross))
     multiply_add(speech, transposed(explained), update.whitened)
-    if full:
-        copy(covariance, prior.speech_covariance)
-        multiply_subtract(lower(covariance), transposed(explained), explained)
-    else:
-        for d in range(size):
-            variance = prior.speech_covariance[d, d]
+    for d in range(size):
+        variance = prior.gap_covariance[d, d] - noise[d, 0]
+        if full:
+            for j in range(d):
+                covariance[d, j] = prior.gap_covariance[d, j]
+        else:
             for k in range(size):
                 variance -= explained[k, d] * explained[k, d]
-            covariance[d, d] = variance
+        covariance[d, d] = variance
+    if full:
+        multiply_subtract(lower(covariance), transposed(explained), explained)
