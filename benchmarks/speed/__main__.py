@@ -25,7 +25,7 @@ from timing import CORES, Cost, fastest, run_command, run_function  # noqa: E402
 from workloads import HIRES, ONE, STANDARD, TENTH, WHOLE, Unavailable, Workload  # noqa: E402
 
 COLUMNS = ("job", "input", "size", "CPU s", "units", "MB", "cold s", "peer", "peer s", "speed-up")
-UNIT_SECONDS = 10.0  # every figure depends on the unit, so it is measured more often
+UNIT_SECONDS = 7.0  # every figure depends on the unit, so it is measured more often
 
 
 class Benchmark:
@@ -62,7 +62,7 @@ class Benchmark:
 
     def slowest_help(self, row: Row) -> list[str]:
         names = sorted(path.name for path in (ROOT / "bin").iterdir() if path.is_file())
-        cost, name = max((fastest(partial(run_command, f"{name} --help"), 0.8), name) for name in names)
+        cost, name = max((fastest(partial(run_command, f"{name} --help"), 0.5), name) for name in names)
         return self._cells(row._replace(name=f"{name} --help, the slowest of {len(names)}"), cost, None)
 
     def _measure(self, command: str, cores: int) -> Cost:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from workloads import Unavailable
 
 MAX_REPEATS = 5
-REPEAT_SECONDS = 3.0
+REPEAT_SECONDS = 2.0
 CORES = sorted(os.sched_getaffinity(0))
 
 # A child starts with its parent's peak memory, so the command is started from this small process.

@@ -64,7 +64,7 @@ def _warped(hertz: np.ndarray, options: MfccOptions, warp: float) -> np.ndarray:
     low, top = options.low_freq, options.top_freq
     vtln_high = options.vtln_high + (options.sample_frequency / 2 if options.vtln_high < 0 else 0)
     knees = options.vtln_low * max(1, warp), vtln_high * min(1, warp)
-    if not (low < options.vtln_low and vtln_high < top and knees[0] < knees[1]):
+    if not (warp > 0 and low < options.vtln_low and vtln_high < top and knees[0] < knees[1]):
         raise InputError(
             f"VTLN warp {warp:g} needs a factor near 1, and --vtln-low={options.vtln_low:g} and "
             f"--vtln-high={options.vtln_high:g} in order inside the band {low:g} to {top:g} Hz"

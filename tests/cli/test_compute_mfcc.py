@@ -2,6 +2,7 @@ import re
 import sys
 
 import kaldiio
+import llvmlite.binding
 import numpy as np
 import pytest
 import soundfile
@@ -146,6 +147,14 @@ def test_a_job_split_changes_nothing(sh, noise):
     sh("for n in 1 2; do sed -n ${n}p wav.scp | compute-mfcc scp:- ark:-; done | cmp - all.ark", noise)
 
 
+def test_avx2_gives_the_same_features(sh, noise):
+    if "+avx2" not in llvmlite.binding.get_host_cpu_features().flatten():
+        pytest.skip("this CPU has no AVX2")
+    sh("compute-mfcc scp:wav.scp ark:theirs.ark", noise)
+    sh("NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma compute-mfcc scp:wav.scp ark:ours.ark", noise)
+    assert_same_features(noise, tolerance=1e-4)
+
+
 def test_channels(sh, noise):
     assert "key b: using channel 0 of 2" in sh("compute-mfcc scp:wav.scp ark:0.ark", noise).stderr
     assert "no channel 1" in sh("compute-mfcc --channel=1 scp,p:wav.scp ark:1.ark", noise).stderr
@@ -193,7 +202,7 @@ def test_bad_utterances_are_reported_by_key_and_the_rest_are_written(sh, noise, 
     ("arguments", "cause"),
     [
         ("--utt2spk=ark:wav.scp scp:wav.scp ark:out.ark", "--vtln-map"),
-        ("--vtln-warp=-1 scp:wav.scp ark:out.ark", "VTLN"),
+        ("--vtln-warp=nan scp:wav.scp ark:out.ark", "VTLN"),
         ("--num-mel-bins=300 scp:wav.scp ark:out.ark", "too many"),
         ("--segments=absent scp:wav.scp ark:out.ark", "absent"),
         ("scp:wav.scp ark:mono.wav", "both an input and an output"),

@@ -164,6 +164,19 @@ def test_archives(rspecifier):
             read_table(rspecifier)
 
 
+def test_no_file_stays_open(read):
+    def lowest_free_descriptor():
+        with Path("a").open("rb") as file:
+            return file.fileno()
+
+    read(WAV)
+    before = lowest_free_descriptor()
+    for content in (WAV, encoded(kind="FLAC")[:-1000], WAV[:22] + bytes(2) + WAV[24:]) * 20:
+        with contextlib.suppress(InputError):
+            read(content)
+    assert lowest_free_descriptor() <= before
+
+
 def test_lists_as_people_save_them():
     Path("café du nord; $(touch x).wav").write_bytes(WAV)
     Path("wav.scp").write_bytes("\ufeff\r\nré\tcafé du nord; $(touch x).wav  \r\n\r\n".encode())
