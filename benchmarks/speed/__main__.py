@@ -48,7 +48,8 @@ class Benchmark:
         return self._cells(row, ours, peer, cold, by_wall_clock=row.cores > 1)
 
     def function(self, row: FunctionRow) -> list[str]:
-        ours, peer = row.build(self._workload(row.size, row.shape))
+        model = [self._model(row.preset, row.shape)] if row.preset else []
+        ours, peer = row.build(self._workload(row.size, row.shape), *model)
         ours()
         cost = fastest(partial(run_function, ours))
         if peer is None:

@@ -1,17 +1,22 @@
 """The rows for Python functions. Each builder returns our call and, if there is one, its peer's."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import python_speech_features as psf
 import soundfile
+from commands import PRESETS
 from scipy.signal import resample_poly
 from workloads import HIRES, ONE, STANDARD, TENTH, WHOLE, Workload
 
 from gsplit_enhance import gaussian
 from gsplit_enhance.acoustic.scoring import Scorer
 from gsplit_enhance.cli.mfcc_options import read_mfcc_config
+from gsplit_enhance.cli.model_files import read_model
+from gsplit_enhance.enhance.enhancer import Enhancer
 from gsplit_enhance.frontend.cmn import apply_cmn
 from gsplit_enhance.frontend.deltas import append_deltas
 from gsplit_enhance.frontend.mfcc import compute_mfcc
@@ -33,11 +38,12 @@ Calls = tuple[Call, Call | None]
 
 class FunctionRow(NamedTuple):
     name: str
-    build: Callable[[Workload], Calls]
+    build: Callable[..., Calls]  # takes the workload and, if there is a preset, the path of its model
     peer_name: str = ""
     size: str = TENTH
     shape: str = STANDARD
     peer_modules: tuple[str, ...] = ()  # optional packages, imported before the clock starts
+    preset: str = ""
 
 
 def function_rows() -> Iterator[FunctionRow]:
@@ -55,6 +61,10 @@ def function_rows() -> Iterator[FunctionRow]:
         yield FunctionRow("append_deltas()", _deltas, "python_speech_features", TENTH, shape)
     yield FunctionRow("splice_transform()", _splice, size=WHOLE)
     yield FunctionRow("Scorer.score()", _score)
+    for preset in PRESETS:
+        yield FunctionRow(f"Enhancer.enhance(), {preset}", _enhance, preset=preset)
+        streamed = partial(_enhance, max_lookahead=20)
+        yield FunctionRow(f"Enhancer.stream(20), {preset}", streamed, size=ONE, preset=preset)
 
 
 def _on_each(items: list[Any], function: Callable[[Any], object]) -> Call:
@@ -156,6 +166,11 @@ def _deltas(workload: Workload) -> Calls:
 def _splice(workload: Workload) -> Calls:
     transforms = [read_matrix(workload.lda())]
     return _on_each(_matrices(workload.feats()), lambda feats: splice_transform(feats, transforms)), None
+
+
+def _enhance(workload: Workload, model: Path, max_lookahead: int | None = None) -> Calls:
+    enhancer = Enhancer(read_model(str(model)))
+    return _on_each(_matrices(workload.feats()), lambda feats: enhancer.enhance(feats, max_lookahead)), None
 
 
 def _score(workload: Workload) -> Calls:
