@@ -1,3 +1,60 @@
-"""Noise-robust cepstra, with their uncertainty, for Kaldi recognisers."""
+"""Noise-robust cepstra, with their uncertainty, for Kaldi recognisers.
+
+The names here do on arrays what the commands do on tables. `gsplit_enhance.gaussian` splits and merges
+Gaussians, and `gsplit_enhance.acoustic` scores and trains GMMs under uncertainty.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
+
+# Imported on first use: the commands must limit NumPy's threads before it loads, and start quickly.
+_MODULES = {
+    "Enhancer": "enhance.enhancer",
+    "Estimate": "enhance.kernel.arguments",
+    "InputError": "errors",
+    "MfccOptions": "frontend.options",
+    "Model": "model.model",
+    "Stream": "enhance.enhancer",
+    "append_deltas": "frontend.deltas",
+    "apply_cmn": "frontend.cmn",
+    "compute_mfcc": "frontend.mfcc",
+    "load_model": "api",
+    "save_model": "api",
+    "splice_transform": "frontend.transform",
+    "train_model": "api",
+}
+__all__ = [
+    "Enhancer",
+    "Estimate",
+    "InputError",
+    "MfccOptions",
+    "Model",
+    "Stream",
+    "append_deltas",
+    "apply_cmn",
+    "compute_mfcc",
+    "load_model",
+    "save_model",
+    "splice_transform",
+    "train_model",
+]
+
+if TYPE_CHECKING:
+    from gsplit_enhance.api import load_model, save_model, train_model
+    from gsplit_enhance.enhance.enhancer import Enhancer, Stream
+    from gsplit_enhance.enhance.kernel.arguments import Estimate
+    from gsplit_enhance.errors import InputError
+    from gsplit_enhance.frontend.cmn import apply_cmn
+    from gsplit_enhance.frontend.deltas import append_deltas
+    from gsplit_enhance.frontend.mfcc import compute_mfcc
+    from gsplit_enhance.frontend.options import MfccOptions
+    from gsplit_enhance.frontend.transform import splice_transform
+    from gsplit_enhance.model.model import Model
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -8,7 +8,8 @@ from gsplit_enhance.enhance.filter import Filter
 from gsplit_enhance.enhance.kernel.arguments import Estimate, Noise, State
 
 NOISE_FRAMES = 20
-_NOISE_VARIANCE_FLOOR = 1e-3
+_UNSEEN_NOISE_VARIANCE = 0.15
+"""Added to each cepstrum's variance, since so few frames understate how far the noise strays."""
 
 
 @dataclass
@@ -40,7 +41,7 @@ class RecursiveMethod:
         return self._advance(visible[start:end], memory.opening, memory)
 
     def _advance(self, noisy: np.ndarray, pause: np.ndarray, memory: Memory) -> Estimate:
-        noise = Noise(pause.mean(axis=0)[None], pause.var(axis=0)[None] + _NOISE_VARIANCE_FLOOR)
+        noise = Noise(pause.mean(axis=0)[None], pause.var(axis=0)[None] + _UNSEEN_NOISE_VARIANCE)
         means, variances = self._filter.run(noisy, noise, memory.state)
         return Estimate(means, self._calibrated(variances, memory))
 

@@ -122,7 +122,7 @@ def mirror(square: Tile) -> None:
 
 @intrinsic
 def _invert_cholesky(_: Any, square: Any) -> Any:
-    """Column by column, Lᵢⱼ = (Sᵢⱼ − Σₖ LᵢₖLⱼₖ) / Lⱼⱼ; then row by row, Xᵢⱼ = −Σₖ LᵢₖXₖⱼ / Lᵢᵢ for X = L⁻¹."""
+    """By columns, Lᵢⱼ = (Sᵢⱼ − Σₖ LᵢₖLⱼₖ) / Lⱼⱼ; then by rows, Xᵢⱼ = −Σₖ LᵢₖXₖⱼ / Lᵢᵢ for X = L⁻¹."""
     size = square.shape[0]
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:

@@ -1,0 +1,109 @@
+"""Measure word accuracy on a yardstick corpus, and print the tables of docs/results.md."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import click
+
+sys.path.insert(1, str(Path(__file__).resolve().parents[2]))
+import gsplit_enhance.cli  # noqa: F401  (limits BLAS to one thread, before NumPy loads)
+
+# isort: split
+from judge import SNRS, Accuracies, Corpus, write_archive
+from recordings import Recordings
+
+Rows = Iterator[tuple[str, Callable[[], Accuracies]]]
+COLUMNS = (*SNRS, "mean", "clean")
+
+
+def plain(corpus: Corpus, model: Callable[[], Path | str], *options: str) -> Accuracies:
+    return corpus.score(corpus.enhanced(model(), corpus.features(), *options)[0])
+
+
+def uncertain(corpus: Corpus, model: Callable[[], Path], own_judge: bool = False) -> Accuracies:
+    judge = None
+    if own_judge:
+        judge = corpus.judge(model().stem, corpus.enhanced(model(), corpus.features("train"))[0])
+    return corpus.score(*corpus.enhanced(model(), corpus.features()), judge)
+
+
+def preset_model(corpus: Corpus, preset: str) -> Callable[[], Path]:
+    return partial(corpus.model, preset, f"--preset={preset}")
+
+
+def presets(corpus: Corpus) -> Rows:
+    yield "no enhancement", lambda: corpus.score(corpus.features())
+    yield "`paper --num-splits=0`", partial(plain, corpus, preset_model(corpus, "paper"), "--num-splits=0")
+    for name in ("paper", "fast", "accurate"):
+        yield f"`{name}`", partial(plain, corpus, preset_model(corpus, name))
+        yield f"`{name}` with variances", partial(uncertain, corpus, preset_model(corpus, name))
+    yield (
+        "`accurate` with variances, own judge",
+        partial(uncertain, corpus, preset_model(corpus, "accurate"), True),
+    )
+
+
+def peers(corpus: Corpus) -> Rows:
+    """Scores whatever benchmarks/denoise.py has left in WORK/peers/NAME/{test,train}."""
+
+    def score(folder: Path, own_judge: bool) -> Accuracies:
+        train = own_judge and corpus.mfcc(f"{folder.name}-train", folder / "train")
+        judge = corpus.judge(folder.name, train) if train else None
+        return corpus.score(corpus.mfcc(f"{folder.name}-{corpus.part}", folder / corpus.part), judge=judge)
+
+    for folder in sorted((corpus.work / "peers").iterdir()):
+        yield folder.name, partial(score, folder, False)
+        if (folder / "train").exists():
+            yield f"{folder.name}, own judge", partial(score, folder, True)
+
+
+def recordings(corpus: Corpus) -> Rows:
+    def score(case: Callable) -> Accuracies:
+        return corpus.score(write_archive(corpus.work / "case.ark", case()))
+
+    def with_energy() -> Accuracies:
+        config = corpus.work / "energy.conf"
+        config.write_text(corpus.config.read_text() + "--use-energy=true\n")
+        train, test = (
+            corpus.mfcc(f"energy-{part}", corpus.folder / part, config) for part in ("train", corpus.part)
+        )
+        means, _ = corpus.enhanced(corpus.model("energy", train=train, config=config), test)
+        return corpus.score(means, judge=corpus.judge("energy", train))
+
+    for name, case in Recordings(corpus, preset_model(corpus, "accurate")()).cases().items():
+        yield name, partial(score, case)
+    yield "`--use-energy=true`, own model and judge", with_energy
+
+
+def streaming(corpus: Corpus) -> Rows:
+    for name in ("accurate", "fast"):
+        model = preset_model(corpus, name)
+        yield f"`{name}`, whole utterance", partial(plain, corpus, model)
+        for frames in (20, 0):
+            yield f"`{name}`, {frames} frames", partial(plain, corpus, model, f"--max-lookahead={frames}")
+
+
+TABLES = {table.__name__: table for table in (presets, peers, recordings, streaming)}
+
+
+@click.command(help=__doc__)
+@click.option("--part", type=click.Choice(["dev", "test"]), default="test", show_default=True)
+@click.option("--every", default=1, help="Score each recording under every n-th noise only.")
+@click.option("--rows", default="", metavar="REGEX", help="Only the rows that match.")
+@click.argument("table", type=click.Choice(list(TABLES)))
+@click.argument("corpus", type=click.Path(exists=True, path_type=Path))
+@click.argument("work", type=click.Path(path_type=Path))
+def main(part: str, every: int, rows: str, table: str, corpus: Path, work: Path) -> None:
+    data = Corpus(corpus.resolve(), part, work.resolve())
+    click.echo(f"| | {' | '.join(name + ' dB' * name.isdigit() for name in COLUMNS)} |")
+    click.echo("|---" * (len(COLUMNS) + 1) + "|")
+    for name, measure in TABLES[table](data.sample(every) if every > 1 else data):
+        if re.search(rows, name):
+            found = measure()
+            click.echo(f"| {name} | {' | '.join(f'{found[column]:.2f}' for column in COLUMNS)} |")
+
+
+main()

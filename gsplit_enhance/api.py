@@ -1,0 +1,59 @@
+"""Training, loading and saving models from Python."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from gsplit_enhance.errors import InputError
+from gsplit_enhance.frontend.options import MfccOptions
+from gsplit_enhance.kaldi.output import open_output
+from gsplit_enhance.model.files import BUILTIN_PREFIX, builtin_path, decode_model, encode_model
+from gsplit_enhance.model.model import Model
+from gsplit_enhance.model.presets import DEFAULT_PRESET
+from gsplit_enhance.model.training import Trainer
+
+
+def train_model(
+    utterances: Iterable[np.ndarray],
+    front_end: MfccOptions,
+    preset: str = DEFAULT_PRESET,
+    *,
+    num_regimes: int | None = None,
+    num_passes: int | None = None,
+    tracker_steps: int | None = None,
+    seed: int = 0,
+) -> Model:
+    """What `train-slds` does, on the (frames, dim) features of clean utterances. None means the preset's."""
+    trainer = Trainer(
+        front_end,
+        preset,
+        num_regimes=num_regimes,
+        num_passes=num_passes,
+        tracker_steps=tracker_steps,
+        seed=seed,
+    )
+    for features in utterances:
+        trainer.add(features)
+    return trainer.train()
+
+
+def load_model(name: str | os.PathLike[str]) -> Model:
+    """From a file, or a name such as `builtin:8k`. Unlike a command's argument, the name is never a pipe."""
+    path = (
+        builtin_path(name, ".mdl")
+        if isinstance(name, str) and name.startswith(BUILTIN_PREFIX)
+        else Path(name)
+    )
+    with path.open("rb") as stream:
+        try:
+            return decode_model(stream)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+
+
+def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+    """The file appears whole or not at all."""
+    with open_output(Path(path).absolute()) as stream:
+        encode_model(stream, model)
