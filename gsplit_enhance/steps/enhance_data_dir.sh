@@ -12,7 +12,7 @@
 #   --nj N              Number of jobs (2). The features do not depend on it.
 #   --cmd COMMAND       Job launcher (run-jobs), such as run.pl or "slurm.pl --mem 2G".
 #   --mfcc-config FILE  The front end (DATA_DIR/conf/mfcc.conf). Checked against the model, and
-#                       needed if there is no feats.scp.
+#                       needed if there is no feats.scp, unless MODEL is builtin:8k or builtin:16k.
 #   --enhance-opts "…"  Options for enhance-features.
 #   --permissive BOOL   Leave out bad utterances, up to 5%, instead of failing (false).
 #   --overwrite BOOL    Replace an earlier OUT_DIR once the new features are complete (false).
@@ -51,6 +51,8 @@ require_files "$data/utt2spk" ${mfcc_config:+"$mfcc_config"}
 if [[ -z $mfcc_config && -e $data/conf/mfcc.conf ]]; then mfcc_config=$data/conf/mfcc.conf; fi
 if [[ ! -e $data/feats.scp ]]; then
   [[ -e $data/wav.scp ]] || die "$data has neither feats.scp nor wav.scp"
+  builtin_config=$(dirname "${BASH_SOURCE[0]}")/../model/builtin/${model#builtin:}.conf
+  if [[ -z $mfcc_config && $model == builtin:* && -e $builtin_config ]]; then mfcc_config=$builtin_config; fi
   [[ $mfcc_config ]] || die "$data has no feats.scp, so give the model's front end as --mfcc-config"
 fi
 [[ ! $data -ef $out ]] || die "OUT_DIR must not be DATA_DIR: $out"

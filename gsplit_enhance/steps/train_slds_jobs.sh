@@ -11,7 +11,7 @@
 #   --nj N              Number of jobs (2).
 #   --cmd COMMAND       Job launcher (run-jobs), such as run.pl or "slurm.pl --mem 2G".
 #   --mfcc-config FILE  The front end that made the features (DATA_DIR/conf/mfcc.conf).
-#   --preset NAME       As for train-slds.
+#   --train-opts "…"    Options for train-slds, which makes the first model, such as --preset=paper.
 #   --num-passes N      Passes of EM (10).
 #   --overwrite BOOL    Replace an earlier final.mdl once the new one is complete (false).
 
@@ -24,33 +24,33 @@ accumulate_job() {
 }
 
 program='train-slds-jobs'
-mfcc_config='' preset='' num_passes=10 overwrite=false
-parse_options "nj cmd mfcc_config preset num_passes overwrite" "$@"
+mfcc_config='' train_opts='' num_passes=10 overwrite=false
+parse_options "nj cmd mfcc_config train_opts num_passes overwrite" "$@"
 require_arguments 2
 require_count num_passes 1
 data=$(absolute "${arguments[0]}")
 dir=$(absolute "${arguments[1]}")
 mfcc_config=${mfcc_config:-$data/conf/mfcc.conf}
+read -ra options <<<"$train_opts"
 require_files "$data/feats.scp" "$mfcc_config"
 if [[ -e $dir/final.mdl && $overwrite == false ]]; then
   die "$dir already holds final.mdl; give another directory or --overwrite true"
 fi
 
-parts=$dir/unfinished-$(fingerprint "$preset" "$data/feats.scp" "$mfcc_config")
+parts=$dir/unfinished-$(fingerprint "$train_opts" "$data/feats.scp" "$mfcc_config")
 split-data-dir --print-args=false --per-utt "$data" "$nj" "$parts"
 count=$(<"$parts/num_jobs")
 accs=()
 for n in $(seq "$count"); do accs+=("$parts/$n.acc"); done
 
 [[ -e $parts/0.mdl ]] || run_jobs 1 "$dir/log/start" train-slds --mfcc-config="$mfcc_config" \
-  ${preset:+"--preset=$preset"} --num-passes=0 --refiner-steps=0 "scp:$data/feats.scp" "$parts/0.mdl"
+  "${options[@]}" --num-passes=0 "scp:$data/feats.scp" "$parts/0.mdl"
 for pass in $(seq "$num_passes"); do
   [[ ! -e $parts/$pass.mdl ]] || continue
   log "pass $pass"
   run_jobs "$count" "$dir/log/accumulate.$pass" accumulate_job "$parts" "$parts/$((pass - 1)).mdl"
   run_jobs 1 "$dir/log/update.$pass" slds-est "$parts/$((pass - 1)).mdl" "$parts/$pass.mdl" "${accs[@]}"
 done
-run_jobs 1 "$dir/log/finish" train-slds --initial-model="$parts/$num_passes.mdl" --num-passes=0 \
-  "scp:$data/feats.scp" "$dir/final.mdl"
+mv "$parts/$num_passes.mdl" "$dir/final.mdl"
 rm -r "$parts"
 log "wrote $dir/final.mdl"

@@ -213,6 +213,22 @@ def test_decoding_with_zero_variances_equals_kaldis(sh, finished, site, lda, fml
     assert "already holds lattices" in sh("decode-uncertain hmm d hmm/decode", site, check=False).stderr
 
 
+def test_prior_trained_as_jobs_enhances_like_one_trained_whole(sh, features, site):
+    train = shlex.quote(str(features / "data/train"))
+    step = f"train-slds-jobs --nj 3 --num-passes 2 --train-opts --preset=paper {train} jobs"
+    sh(
+        f"""set -e; {step}
+        train-slds --preset=paper --num-passes=2 --mfcc-config={train}/conf/mfcc.conf \\
+          scp:{train}/feats.scp whole.mdl
+        enhance-features jobs/final.mdl scp:data/noisy/feats.scp ark:jobs.ark
+        enhance-features whole.mdl scp:data/noisy/feats.scp ark:whole.ark""",
+        site,
+    )
+    jobs, whole = (np.vstack([m for _, m in TableReader(f"ark:{site}/{n}.ark")]) for n in ("jobs", "whole"))
+    assert np.median(np.abs(jobs - whole)) < 0.01
+    assert "already holds final.mdl" in sh(step, site, check=False).stderr
+
+
 def test_plot_features(sh, features, tmp_path):
     key = next(iter(table(features / "data/test_split/vars.scp")))
     command = "plot-features --mfcc-config=test/conf/mfcc.conf --variances=scp:test_split/vars.scp {} "
