@@ -4,11 +4,14 @@ import numpy as np
 
 from gsplit_enhance.acoustic.mixtures import Mixtures
 
-RULES = ("inflation", "posterior-over-prior")
-DEFAULT_RULE = "posterior-over-prior"
+RULES = ("excess", "posterior-over-prior", "inflation")
+DEFAULT_RULE = "excess"
 
 MAX_PRIOR_FRACTION = 0.3
 """The posterior-over-prior rule needs p < p₀ and grows unstable near it, so p stops at this share of p₀."""
+
+TOLERATED_PRIOR_FRACTION = 0.25
+"""A recogniser's own variances already allow for errors up to this share of p₀."""
 
 
 def speech_prior(mixtures: Mixtures) -> tuple[np.ndarray, np.ndarray]:
@@ -16,6 +19,12 @@ def speech_prior(mixtures: Mixtures) -> tuple[np.ndarray, np.ndarray]:
     weights = mixtures.pooled().weights
     mean = weights @ mixtures.means
     return mean, weights @ (mixtures.variances + (mixtures.means - mean) ** 2)
+
+
+def excess_variances(variances: np.ndarray, prior_variance: np.ndarray) -> np.ndarray:
+    """The part of p that the excess rule counts: clip(p − p₀/4, 0, p₀/4)."""
+    tolerated = TOLERATED_PRIOR_FRACTION * prior_variance
+    return np.clip(variances - tolerated, 0, tolerated)
 
 
 def divide_by_prior(
@@ -26,5 +35,5 @@ def divide_by_prior(
     Computed as pₑ = p p₀/(p₀ − p) and mₑ = m + (m − m₀) p/(p₀ − p), which hold at p = 0 too.
     """
     variances = np.minimum(variances, MAX_PRIOR_FRACTION * prior_variance)
-    excess = variances / (prior_variance - variances)
-    return means + excess * (means - prior_mean), excess * prior_variance
+    gain = variances / (prior_variance - variances)
+    return means + gain * (means - prior_mean), gain * prior_variance

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gsplit_enhance.acoustic.mixtures import Mixtures
-from gsplit_enhance.acoustic.rules import DEFAULT_RULE, RULES, divide_by_prior, speech_prior
+from gsplit_enhance.acoustic.rules import DEFAULT_RULE, RULES, divide_by_prior, excess_variances, speech_prior
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.simd import LANES
 from gsplit_enhance.simd.memory import aligned_zeros
@@ -25,10 +25,8 @@ class Scorer:
     def __init__(self, mixtures: Mixtures, rule: str = DEFAULT_RULE) -> None:
         if rule not in RULES:
             raise InputError(f"the rule must be one of {', '.join(RULES)}, not {rule!r}")
-        self._mixtures = mixtures
-        self._prior = None
-        if rule == "posterior-over-prior":
-            self._prior = [moment.astype(np.float32) for moment in speech_prior(mixtures)]
+        self._mixtures, self._rule = mixtures, rule
+        self._prior_mean, self._prior_variance = (part.astype(np.float32) for part in speech_prior(mixtures))
 
         # Powers of two bring each dimension's variances near one, for long runs, and round nothing.
         scales = 2 ** np.rint(-0.5 * np.log2(mixtures.variances).mean(axis=0))
@@ -66,8 +64,10 @@ class Scorer:
         return itertools.chain([next(blocks)], blocks)
 
     def _score(self, features: np.ndarray, variances: np.ndarray) -> np.ndarray:
-        if self._prior:
-            features, variances = divide_by_prior(features, variances, *self._prior)
+        if self._rule == "excess":
+            variances = excess_variances(variances, self._prior_variance)
+        if self._rule != "inflation":
+            features, variances = divide_by_prior(features, variances, self._prior_mean, self._prior_variance)
         # Copies, so that the kernel sees one kind of array and compiles once.
         features, variances = (np.array(part, np.float32, order="C") for part in (features, variances))
         out = np.empty((len(features), self._mixtures.num_pdfs), np.float32)

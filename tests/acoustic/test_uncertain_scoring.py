@@ -35,7 +35,7 @@ def test_inflation_equals_the_plain_formula_at_any_size_and_range(seed):
     np.testing.assert_allclose(scores, plain_scores(mixtures, features, variances), rtol=1e-5, atol=1e-3)
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", ["inflation", "posterior-over-prior"])
 def test_rule_equals_its_integral_by_quadrature(rule):
     mixtures = random_mixtures(np.random.default_rng(1), [2, 3, 1], 1, 0.5)
     prior_mean, prior_variance = speech_prior(mixtures)
@@ -48,6 +48,16 @@ def test_rule_equals_its_integral_by_quadrature(rule):
     expected = logsumexp(densities + weight[:, None], axis=0) - logsumexp(weight)
     scores = Scorer(mixtures, rule).score(np.array([[mean]]), np.array([[variance]]))
     np.testing.assert_allclose(scores[0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("given", "counted"), [(0.1, 0), (0.25, 0), (0.4, 0.15), (0.5, 0.25), (3, 0.25)])
+def test_excess_rule_counts_the_variance_between_a_quarter_and_a_half_of_the_priors(given, counted):
+    random = np.random.default_rng(6)
+    mixtures, features = random_mixtures(random, [2, 3], 4), random.normal(size=(5, 4))
+    _, prior_variance = speech_prior(mixtures)
+    expected = Scorer(mixtures, "posterior-over-prior").score(features, counted * prior_variance)
+    scores = Scorer(mixtures, "excess").score(features, given * prior_variance)
+    np.testing.assert_allclose(scores, expected, atol=1e-4)
 
 
 def test_speech_prior_has_the_moments_of_samples_from_the_model():
