@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gsplit_enhance.enhance.misfit import check_fit, check_frames
 from gsplit_enhance.frontend.filter_bank import analysis_window, mel_filters
 from gsplit_enhance.frontend.options import MfccOptions
 from gsplit_enhance.frontend.space import CepstralSpace
@@ -38,6 +39,15 @@ class Coordinates:
         shape = cepstra[:, 1:] @ self._dct[1:]
         peak = shape.max(axis=1)
         return peak + np.log(np.exp(shape - peak[:, None]) @ self._energy_weights)
+
+    def checked(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """An utterance's cepstra and `has_sound`. Raises `InputError` if it does not fit the front end."""
+        features = np.asarray(features, np.float32)
+        check_frames(features, self.space)
+        cepstra = self.to_cepstra(features)
+        sound = self.has_sound(cepstra)
+        check_fit(features[sound], self.space)
+        return cepstra, sound
 
     def to_cepstra(self, features: np.ndarray) -> np.ndarray:
         cepstra = self.space.to_orthonormal(features)

@@ -8,7 +8,7 @@ import numpy as np
 from gsplit_enhance.enhance.coordinates import Coordinates
 from gsplit_enhance.enhance.filter import Filter
 from gsplit_enhance.enhance.kernel.arguments import Estimate
-from gsplit_enhance.enhance.misfit import check_fit, check_frames
+from gsplit_enhance.enhance.misfit import check_frames
 from gsplit_enhance.enhance.recursive import RecursiveMethod
 from gsplit_enhance.enhance.tracked import TrackedMethod
 from gsplit_enhance.errors import InputError
@@ -44,13 +44,10 @@ class Enhancer:
         With `max_lookahead` the result is that of a `stream`. Raises `InputError` if the features are not
         finite, or were evidently not made by the model's front end.
         """
-        features = np.asarray(features, np.float32)
-        check_fit(features, self._coordinates.space)
+        cepstra, sound = self._coordinates.checked(features)
         if max_lookahead is not None:
             stream = self.stream(max_lookahead)
-            return _joined([stream.push(features), stream.finish()], features.shape[1])
-        cepstra = self._coordinates.to_cepstra(features)
-        sound = self._coordinates.has_sound(cepstra)
+            return _joined([stream.push(features), stream.finish()], cepstra.shape[1])
         return self._to_features(self._method.whole(cepstra[sound]) if sound.any() else None, sound)
 
     def stream(self, max_lookahead: int) -> "Stream":

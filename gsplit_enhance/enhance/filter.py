@@ -32,6 +32,16 @@ def _in_lanes(array: np.ndarray) -> np.ndarray:
     return aligned(np.moveaxis(full.reshape(len(full) // LANES, LANES, *array.shape[1:]), 1, -1))
 
 
+def _observation(space: CepstralSpace) -> Observation:
+    dim, channels = space.dct.shape
+    low = np.arange((channels + 1) // 2)
+    high = channels - 1 - low
+    cosines = np.cos(np.pi / channels * np.outer(np.arange(2 * dim - 1), low + 0.5)) / channels
+    once = np.where(low == high, 0.5, 1.0)
+    dct, phase_variances = space.dct[:, low], space.phase_variances[np.column_stack([low, high])]
+    return Observation(aligned(dct), aligned(dct * once), aligned(cosines * once), aligned(phase_variances))
+
+
 def _rule(settings: Settings) -> Rule:
     scheme = split_scheme(settings.num_splits, settings.num_directions, settings.eta_ratio, settings.gamma)
     used = scheme.weights > 0
@@ -53,11 +63,7 @@ class Filter:
     """
 
     def __init__(self, regimes: Regimes, space: CepstralSpace, settings: Settings) -> None:
-        dim, channels = space.dct.shape
-        angles = np.pi / channels * np.outer(np.arange(2 * dim - 1), np.arange(channels) + 0.5)
-        self._observation = Observation(
-            *map(aligned, (space.dct, np.cos(angles) / channels, space.phase_variances))
-        )
+        self._observation = _observation(space)
         self._regimes, self._chain, self._rule = regimes, Chain(regimes), _rule(settings)
         self._prior = LanePrior(
             _in_lanes(regimes.dynamics),
@@ -67,7 +73,8 @@ class Filter:
         )
         self.span = 1 if regimes.is_dynamic or settings.num_iters > 1 else settings.span
         directions = self._rule.offsets.shape[1]
-        self._constants = (dim, channels, len(angles), self.span, directions, int(regimes.is_dynamic))
+        cosine_count, pairs = self._observation.cosines.shape
+        self._constants = (regimes.dim, pairs, cosine_count, self.span, directions, int(regimes.is_dynamic))
 
     def initial_state(self) -> State:
         regimes = self._regimes

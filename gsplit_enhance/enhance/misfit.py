@@ -39,8 +39,7 @@ def check_frames(features: np.ndarray, space: CepstralSpace) -> None:
 
 
 def check_fit(features: np.ndarray, space: CepstralSpace) -> None:
-    """Raise `InputError`, naming the likely cause, if an utterance evidently does not fit the front end."""
-    check_frames(features, space)
+    """Raise `InputError`, naming the likely cause, if an utterance's sound does not fit the front end."""
     if len(features) > 1 and (cause := _misfit(features, space)):
         raise InputError(f"the features do not fit the model's front end: {cause}")
 
@@ -49,8 +48,10 @@ def _misfit(features: np.ndarray, space: CepstralSpace) -> str | None:
     options, cepstra = space.options, space.to_orthonormal(features)
     means, steps = cepstra.mean(axis=0), np.abs(cepstra[1:] - cepstra[:-1]).mean(axis=0)
     long_enough = len(features) >= _FRAMES_FOR_STATISTICS and options.num_ceps >= 8
-    # Within a speaker, an utterance's mean strays a little from zero.
-    level_limit, shape_limit = (2.0 if options.use_energy else 8.0, 1.2) if long_enough else (1e-2, 1e-2)
+    level_limit = shape_limit = 0.02
+    if long_enough and options.style == "kaldi":
+        # Normalised by speaker, the mean is only near zero, but still below the rounding noise of 16 bits.
+        level_limit, shape_limit = 2.0 if options.use_energy else 8.0, 1.2
     if abs(means[0]) < level_limit and np.sqrt((means[1:] ** 2).mean()) < shape_limit and steps.min() > 0.01:
         return "their mean has been removed; enhance first, then apply-cmn"
     if not long_enough or steps.min() < 1e-3:

@@ -10,6 +10,7 @@ from gsplit_enhance.tracker.tracker import track
 WINDOW_FRAMES = 480
 OVERLAP_FRAMES = 80
 """Longer recordings are enhanced in windows, about as long as the mixtures that the tracker learned from."""
+_FILTER_WEIGHT = 0.4
 _FILTER_HISTORY = 16
 """Past frames that the filter rereads in a stream, to settle the chain."""
 
@@ -56,10 +57,11 @@ class TrackedMethod:
         seen = track(self._network, noisy, self._dct)
         noise = _per_span(seen.noise[first:] - seen.channel, seen.noise_variances[first:], self._filter.span)
         filtered = self._filter.run(noisy[first:] - seen.channel, noise)
-        # Equations (3) and (4) for two estimates of equal weight.
-        half_gap = (filtered.means + seen.channel - seen.speech[first:]) / 2
-        means = seen.speech[first:] + half_gap
-        variances = (filtered.variances + seen.speech_variances[first:]) / 2 + half_gap**2
+        # Equations (3) and (4) for a mixture of the two estimates.
+        gap = filtered.means + seen.channel - seen.speech[first:]
+        means = seen.speech[first:] + _FILTER_WEIGHT * gap
+        variances = _FILTER_WEIGHT * filtered.variances
+        variances += (1 - _FILTER_WEIGHT) * (seen.speech_variances[first:] + _FILTER_WEIGHT * gap**2)
         return self._with_contrast(Estimate(means, variances), seen.speech, seen.speech_variances)
 
     def _with_contrast(

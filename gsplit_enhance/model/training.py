@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from gsplit_enhance.enhance.coordinates import Coordinates
-from gsplit_enhance.enhance.misfit import check_fit
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.frontend.options import MfccOptions
 from gsplit_enhance.model.model import Model
@@ -35,10 +34,8 @@ def training_cepstra(
 
     Static regimes learn from `levelled` utterances, since the tracker supplies the level when they are used.
     """
-    features = np.asarray(features, np.float32)
-    check_fit(features, coordinates.space)
-    cepstra = coordinates.to_cepstra(features)
-    cepstra = cepstra[coordinates.has_sound(cepstra)]
+    cepstra, sound = coordinates.checked(features)
+    cepstra = cepstra[sound]
     level = loudness(cepstra[:, 0]) if levelled and len(cepstra) else 0.0
     cepstra[:, 0] -= level
     return cepstra, level

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -49,6 +50,13 @@ class _Emitter:
         )
 
 
+def _keep_rolled(module: Any, back_edge: Any) -> None:
+    """Unrolled, the filter's loops overflow the CPU's cache of decoded instructions."""
+    loop = ir.MDValue(module, [], name=str(len(module.metadata)))
+    loop.operands = (loop, module.add_metadata(["llvm.loop.unroll.disable"]))
+    back_edge.set_metadata("llvm.loop", loop)
+
+
 def _accumulate(
     starts: dict[_Entry, Any], instruction: str, a: _Emitter, b: _Emitter, inner: range
 ) -> dict[_Entry, Any]:
@@ -59,6 +67,8 @@ def _accumulate(
         for (i, j), total in sums.items():  # LLVM merges the repeated loads.
             term = builder.fmul(a[i, loop.index], b[loop.index, j], flags=FUSE)
             builder.store(getattr(builder, instruction)(builder.load(total), term, flags=FUSE), total)
+        body = builder.block
+    _keep_rolled(builder.module, body.terminator)
     return {entry: builder.load(total) for entry, total in sums.items()}
 
 

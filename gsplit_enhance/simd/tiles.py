@@ -120,6 +120,26 @@ def lower(_: Any, tile: Any) -> Any:
     return TileType(tile.shape, tile.strides, triangle=1)(tile), _same_pointer
 
 
+def _alternate_rows(tile: TileType, first: int) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return tile.address(builder, values[0], [cgutils.intp_t(first), cgutils.intp_t(0)])
+
+    shape, strides = ((tile.shape[0] + 1 - first) // 2, tile.shape[1]), (2 * tile.strides[0], tile.strides[1])
+    return TileType(shape, strides, shared=tile.shared)(tile), generate
+
+
+@intrinsic
+def even_rows(_: Any, tile: Any) -> Any:
+    """A view of `tile[0::2]`."""
+    return _alternate_rows(tile, 0)
+
+
+@intrinsic
+def odd_rows(_: Any, tile: Any) -> Any:
+    """A view of `tile[1::2]`."""
+    return _alternate_rows(tile, 1)
+
+
 def _indices(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
     index = signature.args[1]
     if isinstance(index, types.BaseTuple):

@@ -6,9 +6,16 @@ import numpy as np
 
 
 class Observation(NamedTuple):
-    """The DCT matrix D, the (2D − 1, M) table cos(πk(m + ½)/M) / M, and the (M,) phase variances σ²."""
+    """The observation model's tables for the lower ⌈M/2⌉ mel channels, each paired with its mirror image.
 
-    dct: np.ndarray
+    Attributes:
+        to_channels, from_channels: the DCT matrix. The second halves a middle channel, its own pair.
+        cosines: cos(πk(m + ½)/M) / M for k up to 2D − 2, halved likewise.
+        phase_variances: σ² of both channels of each pair.
+    """
+
+    to_channels: np.ndarray
+    from_channels: np.ndarray
     cosines: np.ndarray
     phase_variances: np.ndarray
 

@@ -63,10 +63,12 @@ def _log_probability(probability: Vector) -> Vector:
 
 
 @subroutine
-def _time_update(prior: LanePrior, block: int, state: State, mean: Tile, covariance: Tile) -> None:
-    """From b and Q to m = A x + b and P = A Σ Aᵀ + Q."""
+def _time_update(
+    prior: LanePrior, block: int, state: State, mean: Tile, covariance: Tile, half: Tile
+) -> None:
+    """From b and Q to m = A x + b and P = A Σ Aᵀ + Q. `half` is workspace."""
     size = height(mean)
-    dynamics, half = matrix_at(prior.dynamics, block, size, size), matrix(size, size)
+    dynamics = matrix_at(prior.dynamics, block, size, size)
     multiply_add(mean, dynamics, shared(state.mean, size, 1))
     multiply(half, dynamics, shared(state.covariance, size, size))
     multiply_add(lower(covariance), half, transposed(dynamics))
@@ -140,7 +142,7 @@ def _weigh(
 @kernel(constants=6)
 def sweep(
     size: int,
-    channels: int,
+    pairs: int,
     cosine_count: int,
     span: int,
     directions: int,
@@ -156,9 +158,10 @@ def sweep(
 ) -> None:
     """Filter (T, D) `frames`. Static regimes merge into `out` only once `beliefs` are smoothed."""
     model = (
-        shared(observation.dct, size, channels),
-        shared(observation.cosines, cosine_count, channels),
-        shared(observation.phase_variances, channels, 1),
+        shared(observation.to_channels, size, pairs),
+        shared(observation.from_channels, size, pairs),
+        shared(observation.cosines, cosine_count, pairs),
+        shared(observation.phase_variances, pairs, 2),
     )
     covariance = matrix(size, size)
     centre = Hypotheses(matrix(size, 1), covariance, matrix(size, 1), matrix(size, 1))
@@ -167,7 +170,7 @@ def sweep(
     scores = column(span)
     update = Update(matrix(size, size), matrix(size, size), matrix(size, size), matrix(size, span), scores)
     sums = merge.Sums(matrix(1, span), matrix(size, span), matrix(size, span), matrix(size, size))
-    observed, speech, posterior = matrix(size, span), matrix(size, span), matrix(size, size)
+    observed, speech = matrix(size, span), matrix(size, span)
     full = dynamic != 0
     merging = full or len(beliefs.smoothed) > 0
 
@@ -188,7 +191,7 @@ def sweep(
                 centre.noise_mean[d, 0] = noise.means[row, d]
                 centre.noise_variances[d, 0] = noise.variances[row, d]
             if dynamic:
-                _time_update(prior, block, state, centre.speech_mean, covariance)
+                _time_update(prior, block, state, centre.speech_mean, covariance, update.cross)
             if directions:
                 split_covariance(covariance, centre.noise_variances, along_speech, along_noise, rule.beta)
             for d in range(size):
@@ -208,7 +211,7 @@ def sweep(
                     scores[t] = where_greater(
                         scores[t] - reference, -2 * _HEADROOM, exp(scores[t] - reference), 0.0
                     )
-                correct(component, update, speech, posterior, full)
+                posterior = correct(component, update, speech, full)
                 merge.add(sums, scores, observed, speech, posterior, full)
 
         if merging:

@@ -43,7 +43,7 @@ class Update(NamedTuple):
 
 @subroutine
 def measure(
-    model: tuple[Tile, Tile, Tile],
+    model: tuple[Tile, Tile, Tile, Tile],
     prior: Hypotheses,
     frames: Tile,
     iterations: int,
@@ -94,10 +94,10 @@ def measure(
 
 
 @subroutine
-def correct(prior: Hypotheses, update: Update, speech: Tile, covariance: Tile, full: bool) -> None:
-    """Fill E[x | y] (D×span), the lower triangle of cov[x | y] or, unless `full`, its diagonal.
+def correct(prior: Hypotheses, update: Update, speech: Tile, full: bool) -> Tile:
+    """Fill E[x | y] (D×span), and return the lower triangle of cov[x | y] or, unless `full`, its diagonal.
 
-    Turns `update.cross` from V into P H on the way.
+    Overwrites `update`'s matrices, since four of them already fill the first-level cache.
     """
     size, cross, noise = height(speech), update.cross, prior.noise_variances
     for i in range(size):
@@ -106,7 +106,7 @@ def correct(prior: Hypotheses, update: Update, speech: Tile, covariance: Tile, f
         cross[i, i] += noise[i, 0]
         for t in range(width(speech)):
             speech[i, t] = prior.speech_mean[i, 0]
-    explained = matrix(size, size)
+    explained, covariance = update.jacobian, update.whitener
     multiply(explained, lower(update.whitener), transposed(cross))
     multiply_add(speech, transposed(explained), update.whitened)
     for d in range(size):
@@ -120,3 +120,4 @@ def correct(prior: Hypotheses, update: Update, speech: Tile, covariance: Tile, f
         covariance[d, d] = variance
     if full:
         multiply_subtract(lower(covariance), transposed(explained), explained)
+    return covariance
