@@ -13,6 +13,7 @@ _RANGES = {
     "observation_floor": (1e-4, 100.0),
     "likelihood_scale": (1e-3, 10.0),
     "span": (1, 32),
+    "filter_weight": (0.0, 1.0),
     "contrast": (0.0, 4.0),
 }
 
@@ -30,6 +31,7 @@ class Settings:
         observation_floor: variance added to each cepstrum, for what the observation model leaves out.
         likelihood_scale: tempers the log-likelihoods, since neighbouring frames are not independent.
         span: frames that share one noise estimate and linearisation, under static regimes.
+        filter_weight: the filter's share when its estimate merges with the tracker's first guess.
         contrast: how much of the spread that averaging takes from uncertain frames is given back.
     """
 
@@ -38,6 +40,7 @@ class Settings:
     observation_floor: float
     likelihood_scale: float
     span: int = 1
+    filter_weight: float = 1.0
     contrast: float = 0.0
     num_directions: int = 1
     eta_ratio: float = 0.8

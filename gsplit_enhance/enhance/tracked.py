@@ -4,13 +4,13 @@ import numpy as np
 
 from gsplit_enhance.enhance.filter import Filter
 from gsplit_enhance.enhance.kernel.arguments import Estimate, Noise
+from gsplit_enhance.enhance.settings import Settings
 from gsplit_enhance.tracker.network import Network
 from gsplit_enhance.tracker.tracker import track
 
 WINDOW_FRAMES = 480
 OVERLAP_FRAMES = 80
 """Longer recordings are enhanced in windows, about as long as the mixtures that the tracker learned from."""
-_FILTER_WEIGHT = 0.4
 _FILTER_HISTORY = 16
 """Past frames that the filter rereads in a stream, to settle the chain."""
 
@@ -25,8 +25,8 @@ def _per_span(means: np.ndarray, variances: np.ndarray, span: int) -> Noise:
 
 
 class TrackedMethod:
-    def __init__(self, filter_: Filter, network: Network, dct: np.ndarray, contrast: float) -> None:
-        self._filter, self._network, self._contrast = filter_, network, contrast
+    def __init__(self, filter_: Filter, network: Network, dct: np.ndarray, settings: Settings) -> None:
+        self._filter, self._network, self._settings = filter_, network, settings
         self._dct = dct.astype(np.float32)
 
     def new_memory(self) -> None:
@@ -58,10 +58,10 @@ class TrackedMethod:
         noise = _per_span(seen.noise[first:] - seen.channel, seen.noise_variances[first:], self._filter.span)
         filtered = self._filter.run(noisy[first:] - seen.channel, noise)
         # Equations (3) and (4) for a mixture of the two estimates.
-        gap = filtered.means + seen.channel - seen.speech[first:]
-        means = seen.speech[first:] + _FILTER_WEIGHT * gap
-        variances = _FILTER_WEIGHT * filtered.variances
-        variances += (1 - _FILTER_WEIGHT) * (seen.speech_variances[first:] + _FILTER_WEIGHT * gap**2)
+        gap, weight = filtered.means + seen.channel - seen.speech[first:], self._settings.filter_weight
+        means = seen.speech[first:] + weight * gap
+        variances = weight * filtered.variances
+        variances += (1 - weight) * (seen.speech_variances[first:] + weight * gap**2)
         return self._with_contrast(Estimate(means, variances), seen.speech, seen.speech_variances)
 
     def _with_contrast(
@@ -74,5 +74,7 @@ class TrackedMethod:
         """
         centre = context.mean(axis=0)
         spread = ((context - centre) ** 2 + context_variances).mean(axis=0)
-        shift = self._contrast * np.minimum(estimate.variances / spread, 1) * (estimate.means - centre)
+        shift = (
+            self._settings.contrast * np.minimum(estimate.variances / spread, 1) * (estimate.means - centre)
+        )
         return Estimate(estimate.means + shift, estimate.variances)

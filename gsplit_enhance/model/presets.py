@@ -1,6 +1,6 @@
 """The presets: three settings of the same code."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gsplit_enhance.enhance.settings import Settings
 
@@ -20,14 +20,22 @@ class Preset:
     tracker_steps: int = 0
 
 
+_TRACKED = Settings(
+    num_splits=0,
+    num_iters=1,
+    observation_floor=0.03,
+    likelihood_scale=0.4,
+    span=8,
+    filter_weight=0.4,
+    contrast=0.8,
+)
+
 DEFAULT_PRESET = "accurate"
 PRESETS = {
     "accurate": Preset(
         num_regimes=1024,
         num_passes=10,
-        settings=Settings(
-            num_splits=0, num_iters=1, observation_floor=0.03, likelihood_scale=0.4, span=8, contrast=0.8
-        ),
+        settings=_TRACKED,
         tracker_width=80,
         tracker_dilations=(1, 2, 4, 8, 16, 1, 2, 4, 1),
         tracker_steps=14000,
@@ -35,12 +43,10 @@ PRESETS = {
     "fast": Preset(
         num_regimes=32,
         num_passes=10,
-        settings=Settings(
-            num_splits=0, num_iters=1, observation_floor=0.03, likelihood_scale=0.4, span=16, contrast=0.8
-        ),
+        settings=replace(_TRACKED, span=16, filter_weight=0.25),
         tracker_width=32,
-        tracker_dilations=(1, 2, 4, 8, 16),
-        tracker_steps=4000,
+        tracker_dilations=(1, 2, 4, 8, 16, 1, 2),
+        tracker_steps=8000,
     ),
     "paper": Preset(
         num_regimes=16,

@@ -17,8 +17,10 @@ _TINY_POWER = 1e-30
 
 _LOWEST_SNR, _HIGHEST_SNR, _CLEAN_SNR = -4.0, 22.0, 70.0
 _NEARLY_CLEAN_SHARE = 0.08
-_SEGMENTED_SHARE, _EXCERPT_SHARE = 0.25, 0.08
-_TILTED_SHARE, _BAND_LIMITED_SHARE = 0.15, 0.15
+_SEGMENTED_SHARE, _EXCERPT_SHARE = 0.2, 0.08
+_TILTED_SHARE, _BAND_LIMITED_SHARE = 0.15, 0.2
+_CHANGING_SHARE = 0.12
+_STOP_BAND = -5.0
 _COLOUR = 0.4
 _WARP, _TEMPO = 0.04, 0.12
 
@@ -60,27 +62,35 @@ class Simulator:
         self._noises = [self._maker.noise() for _ in range(_BANK_SIZE)]
 
     def draw(self) -> Mixture:
-        rng = self._rng
-        log_speech = self._speech(_WARP, _TEMPO)
-        peak = log_speech.max()
-        speech = np.exp(log_speech - peak)
+        rng, powers = self._rng, self._scene()
+        if rng.random() < _CHANGING_SHARE:  # as in a long recording: the noise and the speaker change
+            later = self._scene() * np.float32(np.exp(rng.normal(0, 0.7)))
+            powers = np.hstack(
+                [powers[:, rng.integers(powers.shape[1]) :], later[:, : 1 + rng.integers(later.shape[1])]]
+            )
+        gains = self._channel()
+        powers *= np.exp(gains)
+        if gains.min() < _STOP_BAND and rng.random() < 0.7:  # the window leaks loud channels into a stop band
+            leakage = powers[2].mean(axis=1, keepdims=True) * self._maker.log_uniform(1e-6, 1e-3)
+            powers[1:] += leakage * self._cut(self._fluctuations, len(leakage))
+        speech, noise, noisy = np.log(powers + _TINY_POWER) @ self._dct.T
+        return Mixture(speech, noise, noisy, gains @ self._dct.T)
+
+    def _scene(self) -> np.ndarray:
+        """(3, T, M) mel powers of speech, noise and their sum."""
+        rng, speech = self._rng, np.exp(self._speech(_WARP, _TEMPO))
         levels = speech @ self._band
         speech = speech[self._extent(levels)]
-
         noise = self._cut(self._noises[rng.integers(_BANK_SIZE)], len(speech))
         noise = noise * self._cut(self._fluctuations, len(speech))
         noise *= np.exp(self._maker.colour(0.4), dtype=np.float32)
-        nearly_clean = rng.random() < _NEARLY_CLEAN_SHARE
-        snr = (
-            rng.uniform(_HIGHEST_SNR, _CLEAN_SNR) if nearly_clean else rng.uniform(_LOWEST_SNR, _HIGHEST_SNR)
+        snr_range = (
+            (_HIGHEST_SNR, _CLEAN_SNR) if rng.random() < _NEARLY_CLEAN_SHARE else (_LOWEST_SNR, _HIGHEST_SNR)
         )
-        noise *= levels[levels > 1e-3 * levels.max()].mean() / (noise @ self._band).mean() * 10 ** (-snr / 10)
-
+        active_level = levels[levels > 1e-3 * levels.max()].mean()
+        noise *= active_level / (noise @ self._band).mean() * 10 ** (-rng.uniform(*snr_range) / 10)
         cross = 2 * self._cut(self._phase_factors, len(speech)) * np.sqrt(speech) * np.sqrt(noise)
-        gains = self._channel()
-        powers = np.stack([speech, noise, speech + noise + cross])
-        speech, noise, noisy = (np.log(powers + _TINY_POWER) + (gains + peak)) @ self._dct.T
-        return Mixture(speech, noise, noisy, gains @ self._dct.T)
+        return np.stack([speech, noise, speech + noise + cross])
 
     def _cut(self, rows: np.ndarray, frames: int) -> np.ndarray:
         start = self._rng.integers(len(rows) - frames + 1)
@@ -122,6 +132,7 @@ class Simulator:
             gains += rng.uniform(-2, 2) * octaves + maker.colour(0.5)[0]
         if rng.random() < _BAND_LIMITED_SHARE:
             low, high = rng.uniform(100, 450), rng.uniform(min(2800, 0.7 * self._nyquist), self._nyquist)
+            high = min(high, rng.uniform(3200, 4000)) if rng.random() < 0.5 else high
             gains -= np.minimum(np.log1p((low / hertz) ** rng.uniform(2, 10)), rng.uniform(4, 9))
-            gains -= np.minimum(np.log1p((hertz / high) ** rng.uniform(6, 30)), rng.uniform(4, 12))
+            gains -= np.minimum(np.log1p((hertz / high) ** rng.uniform(8, 30)), rng.uniform(5, 16))
         return gains.astype(np.float32)
