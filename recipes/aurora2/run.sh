@@ -82,7 +82,8 @@ decode_test_sets() {
   decode "$work/feats/test" "$work/exp/hmm" "$work/exp/decode_plain"
   for name in unsplit split; do
     decode "$work/feats/test_$name" "$work/exp/hmm" "$work/exp/decode_$name"
-    decode "$work/feats/test_$name" "$work/exp/hmm" "$work/exp/decode_${name}_uncertain" likes_uncertain
+    decode "$work/feats/test_$name" "$work/exp/hmm" "$work/exp/decode_${name}_uncertain" \
+      likes_uncertain --rule=posterior-over-prior # the rule that the paper uses
   done
 }
 
