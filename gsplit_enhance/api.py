@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from gsplit_enhance import builtin
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.frontend.options import MfccOptions
 from gsplit_enhance.kaldi.output import open_output
-from gsplit_enhance.model.files import BUILTIN_PREFIX, builtin_path, decode_model, encode_model
+from gsplit_enhance.model.files import decode_model, encode_model
 from gsplit_enhance.model.model import Model
 from gsplit_enhance.model.presets import DEFAULT_PRESET
 from gsplit_enhance.model.training import Trainer
@@ -41,12 +42,7 @@ def train_model(
 
 def load_model(name: str | os.PathLike[str]) -> Model:
     """From a file, or a name such as `builtin:8k`. Unlike a command's argument, the name is never a pipe."""
-    path = (
-        builtin_path(name, ".mdl")
-        if isinstance(name, str) and name.startswith(BUILTIN_PREFIX)
-        else Path(name)
-    )
-    with path.open("rb") as stream:
+    with Path(builtin.resolve(os.fspath(name), ".mdl")).open("rb") as stream:
         try:
             return decode_model(stream)
         except InputError as error:

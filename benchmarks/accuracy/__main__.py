@@ -15,6 +15,10 @@ import gsplit_enhance.cli  # noqa: F401  (limits BLAS to one thread, before NumP
 from judge import SNRS, Accuracies, Corpus, write_archive
 from recordings import Recordings
 
+from gsplit_enhance import Enhancer, load_model
+from gsplit_enhance.cli.mfcc_options import read_mfcc_config
+from gsplit_enhance.kaldi.tables import TableReader
+
 Rows = Iterator[tuple[str, Callable[[], Accuracies]]]
 COLUMNS = (*SNRS, "mean", "clean")
 
@@ -86,7 +90,37 @@ def streaming(corpus: Corpus) -> Rows:
             yield f"`{name}`, {frames} frames", partial(plain, corpus, model, f"--max-lookahead={frames}")
 
 
-TABLES = {table.__name__: table for table in (presets, peers, recordings, streaming)}
+def ablation(corpus: Corpus) -> Rows:
+    def score(**overrides: float) -> Accuracies:
+        enhancer = Enhancer(load_model(preset_model(corpus, "accurate")()), **overrides)
+        rows = (
+            (key, enhancer.enhance(noisy).means) for key, noisy in TableReader(f"ark:{corpus.features()}")
+        )
+        return corpus.score(write_archive(corpus.work / "case.ark", rows))
+
+    yield "`accurate`", score
+    yield "the posterior mean, `--contrast=0`", partial(score, contrast=0)
+    yield "the filter alone, given the tracker's noise and channel", partial(score, filter_weight=1)
+    yield "the tracker's first guess alone", partial(score, filter_weight=0)
+    yield "with the paper's split, `--num-splits=1`", partial(score, num_splits=1)
+
+
+def transfer(corpus: Corpus) -> Rows:
+    """The other corpus is the folder `an4` beside this one, so only `digits` has that row."""
+
+    def an4_model() -> Path:
+        config = corpus.work / "downsampling.conf"
+        config.write_text(corpus.config.read_text() + "--allow-downsample=true\n")
+        return corpus.model("an4", train=corpus.mfcc("an4-train", corpus.folder.parent / "an4/train", config))
+
+    narrow = read_mfcc_config(str(corpus.config)).sample_frequency == 8000
+    builtin = "builtin:8k" if narrow else "builtin:16k"
+    yield f"`{builtin}`", partial(plain, corpus, lambda: builtin)
+    if narrow:
+        yield "trained on `an4` alone", partial(plain, corpus, an4_model)
+
+
+TABLES = {table.__name__: table for table in (presets, peers, ablation, recordings, transfer, streaming)}
 
 
 @click.command(help=__doc__)

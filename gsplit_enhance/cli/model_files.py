@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, TypeVar
 
+from gsplit_enhance import builtin
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.output import open_output
 from gsplit_enhance.kaldi.streams import open_input, refusing_to_read
-from gsplit_enhance.model.files import BUILTIN_PREFIX, builtin_path, decode_model
+from gsplit_enhance.model.files import decode_model
 from gsplit_enhance.model.model import Model
 
 T = TypeVar("T")
@@ -23,9 +24,7 @@ def read_file(name: str, decode: Callable[[IO[bytes]], T]) -> T:
 
 def read_model(name: str) -> Model:
     """From a file, `-`, `command |` or a name such as `builtin:8k`."""
-    return read_file(
-        str(builtin_path(name, ".mdl")) if name.startswith(BUILTIN_PREFIX) else name, decode_model
-    )
+    return read_file(builtin.resolve(name, ".mdl"), decode_model)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Kaldi's option syntax, on the command line and in `--config` files."""
 
+from gsplit_enhance import builtin
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.text import read_lines
 
@@ -23,9 +24,9 @@ def parse_bool(value: str | None) -> bool:
 
 
 def read_option_file(name: str) -> list[Setting]:
-    """Return the options of a file such as `conf/mfcc.conf`, in order."""
+    """Return the options of a file such as `conf/mfcc.conf`, or of `builtin:8k`, in order."""
     settings = []
-    for number, line in read_lines(name):
+    for number, line in read_lines(builtin.resolve(name, ".conf")):
         if option := line.partition("#")[0].strip():
             if not option.startswith("--"):
                 raise InputError(f"{name}, line {number}: expected --name=value, found {option[:80]!r}")

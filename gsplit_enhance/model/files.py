@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -19,17 +18,7 @@ from gsplit_enhance.simd.memory import aligned
 from gsplit_enhance.tracker.network import Network
 from gsplit_enhance.tracker.tracker import Track, count_inputs
 
-BUILTIN_PREFIX = "builtin:"
-BUILTIN_FOLDER = Path(__file__).parent / "builtin"
 _LARGEST_PARAMETER = 1e6
-
-
-def builtin_path(name: str, suffix: str) -> Path:
-    """The model (".mdl") or the MFCC options (".conf") that a name such as `builtin:8k` stands for."""
-    known = {BUILTIN_PREFIX + path.stem: path for path in sorted(BUILTIN_FOLDER.glob("*" + suffix))}
-    if name not in known:
-        raise InputError(f"{name} does not exist; there are {' and '.join(known)}")
-    return known[name]
 
 
 def _named_arrays(prefix: str, record: Any) -> dict[str, np.ndarray]:
