@@ -1,4 +1,4 @@
-"""Fixtures for what a bare machine lacks. With CI=true a missing resource fails instead of skipping."""
+"""Shared fixtures. With CI=true a missing resource fails the test instead of skipping it."""
 
 import os
 import shutil
@@ -6,7 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from gsplit_enhance import MfccOptions, compute_mfcc, train_model
+from gsplit_enhance.corpus.mixing import add_noise
+from gsplit_enhance.corpus.synthetic import synthetic_noise, synthetic_speech
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED_DATA = ROOT.parent / "shared" / "data"
@@ -48,3 +53,42 @@ def sh():
         return done
 
     return run
+
+
+class Toy:
+    """Synthetic speech under one front end, and small models trained on it."""
+
+    def __init__(self, **options):
+        self.options = MfccOptions(**{"sample_frequency": 8000, "use_energy": False, "dither": 0} | options)
+        self.rate = int(self.options.sample_frequency)
+        self.train = [self.features(synthetic_speech(seed, self.rate)) for seed in range(40)]
+        self.speech = synthetic_speech(1000, self.rate)
+        noise = synthetic_noise("pink", 1, self.rate)
+        self.mixture = add_noise(self.speech, noise, 5, self.rate, np.random.default_rng(0))
+        self.clean, self.noisy = self.features(self.speech), self.features(self.mixture)
+        self._models = {}
+
+    def features(self, samples):
+        return compute_mfcc(samples, self.options)
+
+    def model(self, preset):
+        if preset not in self._models:
+            self._models[preset] = train_model(
+                self.train, self.options, preset, num_passes=4, tracker_steps=300
+            )
+        return self._models[preset]
+
+    def error(self, features):
+        """Squared distance to the clean features after CMN, in units of their variance."""
+        difference = features - self.clean
+        return (difference.var(axis=0) / self.clean.var(axis=0)).mean()
+
+
+@pytest.fixture(scope="session")
+def make_toy():
+    return Toy
+
+
+@pytest.fixture(scope="session")
+def toy():
+    return Toy()

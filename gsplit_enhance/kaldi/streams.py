@@ -14,7 +14,8 @@ from gsplit_enhance.kaldi.specifiers import split_offset
 BUFFER_BYTES = 1 << 16
 _CHUNK_BYTES = 1 << 24
 
-_being_replaced: set[tuple[int, int]] = set()
+_being_replaced: list[set[tuple[int, int]]] = []  # one entry for each open `refusing_to_read`
+_read_so_far: dict[tuple[int, int] | None, str] = {}
 
 
 class BrokenTable(InputError):
@@ -23,16 +24,23 @@ class BrokenTable(InputError):
 
 @contextmanager
 def refusing_to_read(output_names: Iterable[str]) -> Iterator[None]:
-    """Within the block, `open_input` refuses these files, under any name that leads to them.
+    """Within the block, `open_input` refuses these files, under any name. None may have been read before.
 
     A table rewritten in place would lose its bad utterances for good, and its scp would go stale.
     """
     identities = set(filter(None, (file_identity(1 if name == "-" else name) for name in output_names)))
-    _being_replaced.update(identities)
+    _being_replaced.append(identities)
     try:
+        if clashes := identities & _read_so_far.keys():  # such as a model or an option file
+            raise _overwrite_error(_read_so_far[clashes.pop()])
         yield
     finally:
-        _being_replaced.difference_update(identities)
+        _being_replaced.pop()
+        _read_so_far.clear()
+
+
+def _overwrite_error(path: str) -> BrokenTable:
+    return BrokenTable(f"{path} is both an input and an output; write to a new file")
 
 
 def is_input_pipe(name: str) -> bool:
@@ -61,8 +69,10 @@ def read_input(name: str) -> bytes:
 
 def _open_file(name: str) -> BufferedReader:
     path, offset = split_offset(name)
-    if _being_replaced and file_identity(0 if path == "-" else path) in _being_replaced:
-        raise BrokenTable(f"{path} is both an input and an output; write to a new file")
+    if not _being_replaced:
+        _read_so_far[file_identity(0 if path == "-" else path)] = path
+    elif any(files and file_identity(0 if path == "-" else path) in files for files in _being_replaced):
+        raise _overwrite_error(path)
     try:
         stream = open(0 if path == "-" else path, "rb", BUFFER_BYTES, closefd=path != "-")  # noqa: SIM115
     except OSError as error:

@@ -1,5 +1,6 @@
 """Linear algebra on tiles: 16 small problems at once, every scalar step one vector instruction."""
 
+import functools
 import itertools
 from collections.abc import Iterator
 from typing import Any
@@ -61,15 +62,29 @@ def _accumulate(
     starts: dict[_Entry, Any], instruction: str, a: _Emitter, b: _Emitter, inner: range
 ) -> dict[_Entry, Any]:
     """starts[i, j] ± Σₖ a[i, k] b[k, j], as one loop over k that keeps all the sums in registers."""
-    builder = a.builder
-    sums = {entry: cgutils.alloca_once_value(builder, start) for entry, start in starts.items()}
-    with cgutils.for_range(builder, cgutils.intp_t(inner.stop), start=cgutils.intp_t(inner.start)) as loop:
-        for (i, j), total in sums.items():  # LLVM merges the repeated loads.
-            term = builder.fmul(a[i, loop.index], b[loop.index, j], flags=FUSE)
-            builder.store(getattr(builder, instruction)(builder.load(total), term, flags=FUSE), total)
-        body = builder.block
-    _keep_rolled(builder.module, body.terminator)
-    return {entry: builder.load(total) for entry, total in sums.items()}
+    if not inner:
+        return starts
+    builder, index = a.builder, cgutils.intp_t
+    before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
+    builder.branch(body)
+    builder.position_at_end(body)
+    k, so_far = builder.phi(index), {entry: builder.phi(FLOATS) for entry in starts}
+    left, right = functools.cache(lambda i: a[i, k]), functools.cache(lambda j: b[k, j])
+    sums = {}
+    for (i, j), total in so_far.items():
+        sums[i, j] = getattr(builder, instruction)(
+            total, builder.fmul(left(i), right(j), flags=FUSE), flags=FUSE
+        )
+        total.add_incoming(starts[i, j], before)
+        total.add_incoming(sums[i, j], body)
+    following = builder.add(k, index(1))
+    k.add_incoming(index(inner.start), before)
+    k.add_incoming(following, body)
+    _keep_rolled(
+        builder.module, builder.cbranch(builder.icmp_signed("<", following, index(inner.stop)), body, after)
+    )
+    builder.position_at_end(after)
+    return sums
 
 
 def _product(kinds: tuple[TileType, TileType, TileType], accumulate: bool, instruction: str) -> Any:

@@ -1,0 +1,198 @@
+"""The enhancer on arrays, with small models trained on synthetic speech."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from gsplit_enhance import Enhancer, InputError, MfccOptions, append_deltas, compute_mfcc, load_model
+from gsplit_enhance.cli.add_noise import read_mono
+from gsplit_enhance.corpus.mixing import add_noise, resample
+from gsplit_enhance.enhance.coordinates import Coordinates
+
+both_methods = pytest.mark.parametrize("preset", ["paper", "fast"])
+
+
+@pytest.mark.parametrize("preset", ["paper", "fast", "accurate"])
+def test_enhancing_brings_features_closer_and_variances_are_of_the_right_size(toy, preset):
+    enhancer = Enhancer(toy.model(preset))
+    means, variances = enhancer.enhance(toy.noisy)
+    assert toy.error(means) < 0.75 * toy.error(toy.noisy)
+    assert 1 / 3 < ((means - toy.clean).var(axis=0) / variances.mean(axis=0)).mean() < 3
+    assert toy.error(enhancer.enhance(toy.clean).means) < 0.3 * toy.error(toy.noisy)
+
+
+@both_methods
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"use_energy": True, "dither": 1.0},
+        {"style": "psf", "use_energy": True},
+        {"sample_frequency": 16000, "num_ceps": 40, "num_mel_bins": 40, "low_freq": 20, "high_freq": -400},
+    ],
+    ids=["kaldi defaults", "psf", "hires"],
+)
+def test_other_front_ends(make_toy, preset, options):
+    toy = make_toy(**options)
+    assert toy.error(Enhancer(toy.model(preset)).enhance(toy.noisy).means) < 0.9 * toy.error(toy.noisy)
+
+
+@both_methods
+def test_lifter_and_htk_order_only_rearrange_the_result(toy, preset):
+    model = toy.model(preset)
+    options = replace(toy.options, htk_compat=True, cepstral_lifter=0)
+    found = Enhancer(replace(model, front_end=options)).enhance(compute_mfcc(toy.mixture, options))
+    expected = Enhancer(model).enhance(toy.noisy)
+    scales = np.r_[2**0.5, 1 / (1 + 11 * np.sin(np.pi * np.arange(1, 13) / 22))]
+    np.testing.assert_allclose(found.means, np.roll(expected.means * scales, -1, axis=1), atol=0.03)
+    np.testing.assert_allclose(
+        found.variances, np.roll(expected.variances * scales**2, -1, axis=1), rtol=0.03
+    )
+
+
+@pytest.mark.parametrize("options", [{}, {"raw_energy": False}, {"style": "psf"}])
+def test_c0_is_recovered_from_the_energy(make_toy, options):
+    toy = make_toy(**options)
+    with_energy = replace(toy.options, use_energy=True)
+    features, coordinates = compute_mfcc(toy.mixture, with_energy), Coordinates(with_energy)
+    cepstra = coordinates.to_cepstra(features)
+    assert np.abs(np.median(cepstra[:, 0] - toy.noisy[:, 0])) < 3
+    assert (cepstra[:, 0] - toy.noisy[:, 0]).std() < 0.5 * toy.noisy[:, 0].std()
+    np.testing.assert_allclose(coordinates.to_features(cepstra, cepstra**2)[0], features, atol=1e-3)
+
+
+@pytest.mark.parametrize("gain", [0.1, 10])
+def test_gain_only_shifts_c0(toy, gain):
+    enhancer = Enhancer(toy.model("fast"))
+    change = enhancer.enhance(toy.features(gain * toy.mixture)).means - enhancer.enhance(toy.noisy).means
+    np.testing.assert_allclose(
+        change, np.tile(np.eye(13)[0] * 23**0.5 * np.log(gain**2), (len(change), 1)), atol=0.05
+    )
+
+
+@both_methods
+@pytest.mark.parametrize("dither", [0.0, 1.0])
+def test_digital_silence_does_not_poison_the_noise_estimate(toy, preset, dither):
+    model = replace(toy.model(preset), front_end=replace(toy.options, dither=dither))
+    zeros, (head, tail) = np.zeros(8000), np.split(toy.mixture, [800])
+    features = compute_mfcc(np.concatenate([zeros, head, zeros, tail, zeros]), model.front_end)
+    rows = np.arange(len(toy.noisy))
+    means = Enhancer(model).enhance(features).means
+    assert toy.error(means[rows + 100 + 100 * (rows >= 9)]) < 1.2 * toy.error(
+        Enhancer(model).enhance(toy.noisy).means
+    )
+    assert abs(means[50, 0] - toy.clean[:10, 0].mean()) < 8
+
+
+def test_windows_of_a_long_recording_join_up(toy):
+    enhancer, count = Enhancer(toy.model("fast")), 9
+    means = enhancer.enhance(np.tile(toy.noisy, (count, 1))).means
+    alone = toy.error(enhancer.enhance(toy.noisy).means)
+    assert max(map(toy.error, np.split(means, count))) < 1.25 * alone
+
+
+def hard_signals(toy):
+    time, rng = np.arange(8000) / 8000, np.random.default_rng(0)
+    noise = rng.normal(0, 1, len(toy.speech))
+    yield from (
+        np.zeros(8000),
+        np.full(8000, 9000.0),
+        toy.mixture + 20000,
+        (100 * toy.speech).clip(-32768, 32767),
+    )
+    yield from (np.round(20000 * np.sin(2 * np.pi * hertz * time)) for hertz in (50, 440, 1000, 3210))
+    yield from (
+        toy.speech + 10000 * noise,
+        300 * noise,
+        toy.mixture[:200],
+        toy.mixture[:280],
+        toy.speech / 100,
+    )
+    yield from (
+        30000 * np.sign(np.sin(900 * time)),
+        30000.0 * (np.arange(8000) % 1700 == 0),
+        20000 * np.sin(9000 * time**2),
+    )
+
+
+@both_methods
+@pytest.mark.parametrize(
+    "options", [{}, {"dither": 1.0}, {"use_energy": True}, {"style": "psf", "num_mel_bins": 23}]
+)
+def test_hard_signals_give_finite_features_and_positive_variances(toy, preset, options):
+    front_end = MfccOptions(**{"sample_frequency": 8000, "use_energy": False, "dither": 0} | options)
+    enhancer = Enhancer(replace(toy.model(preset), front_end=front_end))
+    for samples in hard_signals(toy):
+        features = compute_mfcc(samples, front_end)
+        means, variances = enhancer.enhance(features)
+        assert means.shape == variances.shape == features.shape
+        assert np.abs(means).max() < 2000
+        assert 0 < variances.min() <= variances.max() < 1e7
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda toy: toy.noisy - toy.noisy.mean(axis=0), "mean has been removed"),
+        (lambda toy: toy.clean - np.concatenate(toy.train).mean(axis=0), "mean has been removed"),
+        (lambda toy: append_deltas(toy.noisy)[0], "deltas"),
+        (lambda toy: np.ones((50, 23)), "filter banks"),
+        (
+            lambda toy: (
+                Coordinates(toy.options).to_cepstra(toy.noisy) @ Coordinates(toy.options).space.dct[:, :13]
+            ),
+            "filter banks",
+        ),
+        (lambda toy: compute_mfcc(toy.mixture, replace(toy.options, cepstral_lifter=0)), "lifter=0"),
+        (lambda toy: compute_mfcc(toy.mixture, replace(toy.options, cepstral_lifter=12)), "lifter near 12"),
+        (lambda toy: compute_mfcc(toy.mixture, replace(toy.options, htk_compat=True)), "htk-compat=true"),
+        (lambda toy: compute_mfcc(toy.mixture, replace(toy.options, use_energy=True)), "use-energy=true"),
+        (lambda toy: np.where(np.eye(*toy.noisy.shape), np.nan, toy.noisy), "NaN"),
+        (lambda toy: toy.noisy * 1e6, "not cepstra"),
+        (lambda toy: toy.noisy[:0], "empty"),
+    ],
+)
+def test_features_that_do_not_fit_are_refused_with_the_cause(toy, make, cause):
+    with pytest.raises(InputError, match=cause):
+        Enhancer(toy.model("paper")).enhance(make(toy))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({"use_energy": True}, "use-energy=false"), ({"cepstral_lifter": 0}, "lifter near")],
+)
+def test_ordinary_features_do_not_fit_other_models(toy, options, cause):
+    model = replace(toy.model("paper"), front_end=replace(toy.options, **options))
+    with pytest.raises(InputError, match=cause):
+        Enhancer(model).enhance(toy.noisy)
+
+
+@both_methods
+@pytest.mark.parametrize("lookahead", [0, 20])
+def test_a_stream_gives_the_same_numbers_for_any_chunking(toy, preset, lookahead):
+    enhancer, rng = Enhancer(toy.model(preset)), np.random.default_rng(lookahead)
+    whole = enhancer.enhance(toy.noisy, max_lookahead=lookahead)
+    assert toy.error(whole.means) < 0.9 * toy.error(toy.noisy)
+    for cuts in (np.arange(len(toy.noisy)), np.sort(rng.integers(len(toy.noisy), size=9))):
+        stream, pieces, waiting = enhancer.stream(lookahead), [], 0
+        for chunk in np.split(toy.noisy, cuts):
+            pieces.append(stream.push(chunk))
+            waiting += len(chunk) - len(pieces[-1].means)
+            assert waiting <= lookahead
+        for expected, rows in zip(whole, zip(*pieces, stream.finish(), strict=True), strict=True):
+            np.testing.assert_array_equal(np.concatenate(rows), expected)
+
+
+@pytest.mark.parametrize(("name", "rate"), [("builtin:8k", 8000), ("builtin:16k", 16000)])
+def test_builtin_models_enhance_real_speech_in_real_noise(shared_data, name, rate):
+
+    model, noise = load_model(name), resample(*read_mono(str(shared_data / "noise/waves.flac")), rate)
+    errors = np.zeros(3)
+    for path in sorted((shared_data / "an4/test").iterdir())[::20]:
+        speech = resample(*read_mono(str(path)), rate)
+        mixture = add_noise(speech, noise, 5, rate, np.random.default_rng(0))
+        clean, noisy = (compute_mfcc(samples, model.front_end) for samples in (speech, mixture))
+        found = noisy, Enhancer(model).enhance(noisy).means, Enhancer(model).enhance(clean).means
+        errors += [(features - clean).var(axis=0).sum() for features in found]
+    assert errors[1] < 0.7 * errors[0]
+    assert errors[2] < 0.15 * errors[0]
