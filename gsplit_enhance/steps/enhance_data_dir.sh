@@ -37,6 +37,15 @@ enhance_job() {
   touch "$part/done"
 }
 
+# A name such as builtin:8k stands for a file in the package, which OUT_DIR needs a copy of.
+config_file() {
+  if [[ $1 == builtin:* ]]; then
+    printf '%s\n' "$(dirname "${BASH_SOURCE[0]}")/../builtin/${1#builtin:}.conf"
+  else
+    printf '%s\n' "$1"
+  fi
+}
+
 program='enhance-data-dir'
 mfcc_config='' enhance_opts='' permissive=false overwrite=false
 parse_options "nj cmd mfcc_config enhance_opts permissive overwrite" "$@"
@@ -46,15 +55,16 @@ data=$(absolute "${arguments[1]}")
 out=$(archive_dir "${arguments[2]}")
 read -ra options <<<"$enhance_opts"
 
-require_files "$data/utt2spk" ${mfcc_config:+"$mfcc_config"}
+require_files "$data/utt2spk"
 [[ $model == builtin:* ]] || require_files "$model"
 if [[ -z $mfcc_config && -e $data/conf/mfcc.conf ]]; then mfcc_config=$data/conf/mfcc.conf; fi
 if [[ ! -e $data/feats.scp ]]; then
   [[ -e $data/wav.scp ]] || die "$data has neither feats.scp nor wav.scp"
-  builtin_config=$(dirname "${BASH_SOURCE[0]}")/../model/builtin/${model#builtin:}.conf
-  if [[ -z $mfcc_config && $model == builtin:* && -e $builtin_config ]]; then mfcc_config=$builtin_config; fi
+  if [[ -z $mfcc_config && $model == builtin:* ]]; then mfcc_config=$model; fi
   [[ $mfcc_config ]] || die "$data has no feats.scp, so give the model's front end as --mfcc-config"
 fi
+mfcc_config=$(config_file "$mfcc_config")
+require_files ${mfcc_config:+"$mfcc_config"}
 [[ ! $data -ef $out ]] || die "OUT_DIR must not be DATA_DIR: $out"
 for entry in "$out"/*; do
   if [[ -f $entry && $overwrite == false ]]; then

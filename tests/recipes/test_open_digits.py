@@ -160,6 +160,13 @@ def test_a_failed_run_keeps_the_earlier_result_and_resumes(sh, site):
     assert not any(key in path.read_text() for path in (site / "out").iterdir() if path.is_file())
 
 
+def test_a_built_in_prior_brings_its_front_end(sh, site):
+    sh("rm -r data/noisy/{conf,feats.scp} && enhance-data-dir builtin:8k data/noisy out", site)
+    assert (site / "out/conf/mfcc.conf").read_text() == (ROOT / "conf/mfcc_8k.conf").read_text()
+    assert list(table(site / "out/vars.scp")) == (site / "data/noisy/utt2spk").read_text().split()[::2]
+    assert "--mfcc-config" in sh("enhance-data-dir prior.mdl data/noisy other", site, check=False).stderr
+
+
 def test_another_front_end_is_refused(sh, site):
     with (site / "data/noisy/conf/mfcc.conf").open("a") as config:
         config.write("--cepstral-lifter=0\n")
