@@ -1,30 +1,19 @@
 """Models and their statistics, by the names that commands are given."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, TypeVar
+from typing import IO
 
 from gsplit_enhance import builtin
-from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.output import open_output
-from gsplit_enhance.kaldi.streams import open_input, refusing_to_read
+from gsplit_enhance.kaldi.streams import decode_input, refusing_to_read
 from gsplit_enhance.model.files import decode_model
 from gsplit_enhance.model.model import Model
-
-T = TypeVar("T")
-
-
-def read_file(name: str, decode: Callable[[IO[bytes]], T]) -> T:
-    with open_input(name) as stream:
-        try:
-            return decode(stream)
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from None
 
 
 def read_model(name: str) -> Model:
     """From a file, `-`, `command |` or a name such as `builtin:8k`."""
-    return read_file(builtin.resolve(name, ".mdl"), decode_model)
+    return decode_input(builtin.resolve(name, ".mdl"), decode_model)
 
 
 @contextmanager

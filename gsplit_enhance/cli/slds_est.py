@@ -2,12 +2,13 @@
 
 import operator
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 import click
 
 from gsplit_enhance.cli.command import kaldi_command
 from gsplit_enhance.kaldi.output import open_output
+from gsplit_enhance.kaldi.streams import decode_input
 
 
 @kaldi_command("slds-est")
@@ -21,12 +22,12 @@ def main(model_in: str, model_out: str, stats_in: tuple[str, ...]) -> None:
     Example:
       slds-est exp/0.mdl exp/1.mdl exp/0.*.acc
     """
-    from gsplit_enhance.cli.model_files import read_file, read_model
+    from gsplit_enhance.cli.model_files import read_model
     from gsplit_enhance.model.files import decode_statistics, encode_model
     from gsplit_enhance.model.training import reestimated
 
     model = read_model(model_in)
-    shares = (read_file(name, lambda stream: decode_statistics(stream, model.regimes)) for name in stats_in)
+    shares = (decode_input(name, partial(decode_statistics, regimes=model.regimes)) for name in stats_in)
     regimes = reestimated(model.regimes, reduce(operator.add, shares), "Before the update")
     with open_output(model_out) as stream:
         encode_model(stream, replace(model, regimes=regimes))

@@ -14,6 +14,8 @@ _LARGEST_FEATURE = 1e4
 _LARGEST_LOG_ENERGY = 30.0
 """A 25 ms frame of 16-bit audio stays below 28, and its C0 is seldom that low."""
 _FRAMES_FOR_STATISTICS = 30
+_LEAST_STEP = 0.01
+"""Cepstra that move less from frame to frame belong to a constant signal, which tells nothing."""
 _LIFTERS = np.array([0, *range(8, 65)])[:, None]
 
 
@@ -47,46 +49,48 @@ def check_fit(features: np.ndarray, space: CepstralSpace) -> None:
 def _misfit(features: np.ndarray, space: CepstralSpace) -> str | None:
     options, cepstra = space.options, space.to_orthonormal(features)
     means, steps = cepstra.mean(axis=0), np.abs(cepstra[1:] - cepstra[:-1]).mean(axis=0)
-    long_enough = len(features) >= _FRAMES_FOR_STATISTICS and options.num_ceps >= 8
-    level_limit = shape_limit = 0.02
-    if long_enough and options.style == "kaldi":
-        # Normalised by speaker, the mean is only near zero, but still below the rounding noise of 16 bits.
-        level_limit, shape_limit = 2.0 if options.use_energy else 8.0, 1.2
-    if abs(means[0]) < level_limit and np.sqrt((means[1:] ** 2).mean()) < shape_limit and steps.min() > 0.01:
-        return "their mean has been removed; enhance first, then apply-cmn"
-    if not long_enough or steps.min() < 1e-3:
+    if steps.min() < _LEAST_STEP:
         return None
-    if features.mean(axis=0).min() > 0 and _neighbour_correlation(features) > 0.6 and features.max() < 35:
+    long_enough = len(features) >= _FRAMES_FOR_STATISTICS and options.num_ceps >= 8
+    if _is_normalised(means, options, long_enough):
+        return "their mean has been removed; enhance first, then apply-cmn"
+    if not long_enough:
+        return None
+    if _is_filter_bank(features):
         return "they look like log filter banks, not MFCCs"
-    level, other_end = (
-        features[:, -1 if options.htk_compat else 0],
-        features[:, 0 if options.htk_compat else -1],
-    )
-    if (
-        level.min() < 0 < other_end.min()
-        and other_end.mean() > max(level.mean(), 8)
-        and steps[1:-1].min() > 0.05
-    ):
+    if _has_level_last(features[:, ::-1] if options.htk_compat else features):
         return f"they seem made with --htk-compat={str(not options.htk_compat).lower()}"
     if options.use_energy and means[0] > _LARGEST_LOG_ENERGY:
         return "they seem made with --use-energy=false"
     if lifter := _other_lifter(steps, space):
         return f"they seem made with {lifter}, not {options.cepstral_lifter:g}"
-    # Log energy is an average over all channels, where C0 is a sum divided by only √M.
-    if (
-        not options.use_energy
-        and means[0] < _LARGEST_LOG_ENERGY
-        and steps[0] < 0.8 * steps[3:13].mean()
-        and level.min() > 0
-    ):
+    # C0 moves more from frame to frame than the higher cepstra do, and log energy less.
+    if not options.use_energy and 0 < means[0] < _LARGEST_LOG_ENERGY and steps[0] < 0.8 * steps[3:13].mean():
         return "they seem made with --use-energy=true"
     return None
 
 
-def _neighbour_correlation(features: np.ndarray) -> float:
-    centred = features - features.mean(axis=0)
-    unit = centred / np.linalg.norm(centred, axis=0)
-    return float(np.quantile((unit[:, 1:] * unit[:, :-1]).sum(axis=0), 0.2))
+def _is_normalised(means: np.ndarray, options: MfccOptions, long_enough: bool) -> bool:
+    level_limit = shape_limit = 0.02
+    if long_enough and options.style == "kaldi":
+        # Normalised by speaker, the mean is only near zero, but still below the rounding noise of 16 bits.
+        level_limit, shape_limit = 2.0 if options.use_energy else 8.0, 1.2
+    return abs(means[0]) < level_limit and np.sqrt((means[1:] ** 2).mean()) < shape_limit
+
+
+def _is_filter_bank(features: np.ndarray) -> bool:
+    """Every column is a positive level, and nearly all move with their neighbours."""
+    means = features.mean(axis=0)
+    if means.min() <= 0:
+        return False
+    unit = (features - means) / features.std(axis=0)
+    return bool(np.quantile((unit[:, 1:] * unit[:, :-1]).mean(axis=0), 0.2) > 0.4)
+
+
+def _has_level_last(features: np.ndarray) -> bool:
+    """A level is positive throughout, and cepstra are not."""
+    first, last = features[:, 0], features[:, -1]
+    return bool(first.min() < 0 < last.min() and last.mean() > max(first.mean(), 8))
 
 
 def _other_lifter(steps: np.ndarray, space: CepstralSpace) -> str | None:

@@ -37,14 +37,13 @@ class TrackedMethod:
             return self._estimate(noisy, 0)
         count = -(-(len(noisy) - OVERLAP_FRAMES) // (WINDOW_FRAMES - OVERLAP_FRAMES))
         starts = np.arange(count + 1) * (len(noisy) - OVERLAP_FRAMES) // count
-        fade = np.linspace(-0.5, 1.5, OVERLAP_FRAMES, dtype=np.float32).clip(0, 1)[:, None]
+        fade_out = np.linspace(1.5, -0.5, OVERLAP_FRAMES, dtype=np.float32).clip(0, 1)[:, None]
         out = Estimate(np.empty_like(noisy), np.empty_like(noisy))
         for start, end in zip(starts[:-1], starts[1:] + OVERLAP_FRAMES, strict=True):
             for whole, piece in zip(out, self._estimate(noisy[start:end], 0), strict=True):
                 if start:
-                    piece[: len(fade)] = (
-                        fade * piece[: len(fade)] + (1 - fade) * whole[start : start + len(fade)]
-                    )
+                    overlap = piece[:OVERLAP_FRAMES]
+                    overlap += fade_out * (whole[start : start + OVERLAP_FRAMES] - overlap)
                 whole[start:end] = piece
         return out
 
@@ -74,7 +73,5 @@ class TrackedMethod:
         """
         centre = context.mean(axis=0)
         spread = ((context - centre) ** 2 + context_variances).mean(axis=0)
-        shift = (
-            self._settings.contrast * np.minimum(estimate.variances / spread, 1) * (estimate.means - centre)
-        )
-        return Estimate(estimate.means + shift, estimate.variances)
+        gain = self._settings.contrast * np.minimum(estimate.variances / spread, 1)
+        return Estimate(estimate.means + gain * (estimate.means - centre), estimate.variances)

@@ -18,7 +18,7 @@ import soundfile
 
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.frontend.signal import Signal
-from gsplit_enhance.kaldi.streams import open_input
+from gsplit_enhance.kaldi.streams import decode_input
 from gsplit_enhance.kaldi.wav_header import (
     MAX_DATA_BYTES,
     WAV_MAGIC,
@@ -60,11 +60,7 @@ class Recording(NamedTuple):
 
 def read_audio(name: str) -> Recording:
     """Read a file, `-` or `command |`."""
-    try:
-        with open_input(name) as stream:
-            return decode_audio_file(stream)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+    return decode_input(name, decode_audio_file)
 
 
 def decode_audio_file(stream: BufferedReader) -> Recording:

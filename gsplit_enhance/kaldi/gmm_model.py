@@ -10,7 +10,7 @@ from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.gmm_tokens import TokenReader
 from gsplit_enhance.kaldi.gmm_transitions import MAX_COUNT, read_transition_pdfs
 from gsplit_enhance.kaldi.matrices import MAX_COLUMNS
-from gsplit_enhance.kaldi.streams import open_input
+from gsplit_enhance.kaldi.streams import decode_input
 
 _MAX_MAGNITUDE = 1e15  # of a mean, a variance or its inverse; products of two stay within float32
 
@@ -43,11 +43,7 @@ class GmmModel(NamedTuple):
 
 def read_gmm_model(name: str) -> GmmModel:
     """Read a binary or text model from a file, `-` or `command |`."""
-    try:
-        with open_input(name) as stream:
-            return decode_gmm_model(stream)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+    return decode_input(name, decode_gmm_model)
 
 
 def decode_gmm_model(stream: BufferedReader) -> GmmModel:

@@ -3,13 +3,15 @@
 import os
 import stat
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from io import BufferedReader
-from typing import cast
+from typing import TypeVar, cast
 
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.specifiers import split_offset
+
+T = TypeVar("T")
 
 BUFFER_BYTES = 1 << 16
 _CHUNK_BYTES = 1 << 24
@@ -61,10 +63,13 @@ def open_input(name: str, share_stdin: bool = True) -> Iterator[BufferedReader]:
         yield stream
 
 
-def read_input(name: str) -> bytes:
-    """Return everything in a file or pipe."""
-    with open_input(name) as stream:
-        return stream.read()
+def decode_input(name: str, decode: Callable[[BufferedReader], T]) -> T:
+    """Read a file or pipe that holds one object. An `InputError` names it."""
+    try:
+        with open_input(name) as stream:
+            return decode(stream)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
 
 
 def _open_file(name: str) -> BufferedReader:

@@ -71,6 +71,8 @@ class Trainer:
             PRESETS[preset], **{name: count for name, count in given.items() if count is not None}
         )
         check_size(self._plan.num_regimes, front_end.num_ceps)
+        if self._plan.tracker_width and self._plan.tracker_steps < 1:
+            raise InputError("the tracker needs at least one training step")
         self._front_end, self._preset, self._fit_count_to_data = front_end, preset, num_regimes is None
         self._coordinates, self._rng = Coordinates(front_end), np.random.default_rng(seed)
         self._sample: list[tuple[float, int, np.ndarray, float]] = []
@@ -87,52 +89,32 @@ class Trainer:
                 self._values -= heapq.heappop(self._sample)[2].size
 
     def train(self) -> Model:
-        plan, dim = self._plan, self._front_end.num_ceps
-        frames = self._values // dim
+        plan, frames = self._plan, self._values // self._front_end.num_ceps
         if frames < MIN_TRAINING_FRAMES:
-            raise InputError(
-                f"training needs at least {MIN_TRAINING_FRAMES} frames of sound, but has {frames}"
-            )
+            raise InputError(f"training needs {MIN_TRAINING_FRAMES} frames of sound, but has {frames}")
         _, _, pieces, levels = zip(*sorted(self._sample, key=lambda entry: entry[1]), strict=True)
-        count = plan.num_regimes
-        if self._fit_count_to_data and plan.tracker_width:
-            # A filter update costs the cube of the dimension, so large front ends get fewer regimes.
-            count = max(
-                1, min(count // (4 if dim > 20 else 1), frames // (_FRAMES_PER_REGIME_AND_DIMENSION * dim))
-            )
-        logger.info(
-            "Training %d regimes on %d frames, from %d of %d pieces of speech",
-            count,
-            frames,
-            len(pieces),
-            self._pieces_seen,
-        )
+        count, share = self._count_regimes(frames), 100 * len(pieces) / self._pieces_seen
+        logger.info("Training %d regimes on %d frames, about %.3g%% of the input", count, frames, share)
         regimes = initial_regimes(pieces, count, not plan.tracker_width, self._rng)
         for number in range(1, plan.num_passes + 1):
-            regimes = reestimated(
-                regimes, em.accumulate(regimes, pieces), f"Pass {number} of {plan.num_passes}"
-            )
+            statistics = em.accumulate(regimes, pieces)
+            regimes = reestimated(regimes, statistics, f"Pass {number} of {plan.num_passes}")
 
         tracker = None
         if plan.tracker_width:
             from gsplit_enhance.tracker.training import train_tracker  # imports SciPy, which is slow
 
-            tracker = train_tracker(
-                self._coordinates.space,
-                pieces,
-                plan.tracker_width,
-                plan.tracker_dilations,
-                plan.tracker_steps,
-                self._rng,
-            )
-        return Model(
-            self._front_end,
-            self._preset,
-            plan.settings,
-            regimes,
-            tracker,
-            _pause(pieces, float(np.mean(levels))),
-        )
+            shape = plan.tracker_width, plan.tracker_dilations
+            tracker = train_tracker(self._coordinates.space, pieces, *shape, plan.tracker_steps, self._rng)
+        pause = _pause(pieces, float(np.mean(levels)))
+        return Model(self._front_end, self._preset, plan.settings, regimes, tracker, pause)
+
+    def _count_regimes(self, frames: int) -> int:
+        count, dim = self._plan.num_regimes, self._front_end.num_ceps
+        if not (self._fit_count_to_data and self._plan.tracker_width):
+            return count
+        affordable = count // 4 if dim > 20 else count  # An update costs the cube of the dimension.
+        return max(1, min(affordable, frames // (_FRAMES_PER_REGIME_AND_DIMENSION * dim)))
 
 
 def _pause(pieces: Sequence[np.ndarray], level: float) -> np.ndarray:
