@@ -16,6 +16,7 @@ from judge import SNRS, Accuracies, Corpus, write_archive
 from recordings import Recordings
 
 from gsplit_enhance import Enhancer, load_model
+from gsplit_enhance.acoustic.rules import RULES
 from gsplit_enhance.cli.mfcc_options import read_mfcc_config
 from gsplit_enhance.kaldi.tables import TableReader
 
@@ -48,6 +49,13 @@ def presets(corpus: Corpus) -> Rows:
         "`accurate` with variances, own judge",
         partial(uncertain, corpus, preset_model(corpus, "accurate"), True),
     )
+
+
+def rules(corpus: Corpus) -> Rows:
+    means, variances = corpus.enhanced(preset_model(corpus, "paper")(), corpus.features())
+    yield "no variances", partial(corpus.score, means)
+    for rule in RULES:
+        yield f"`{rule}`", partial(corpus.score, means, variances, rule=rule)
 
 
 def peers(corpus: Corpus) -> Rows:
@@ -120,7 +128,9 @@ def transfer(corpus: Corpus) -> Rows:
         yield "trained on `an4` alone", partial(plain, corpus, an4_model)
 
 
-TABLES = {table.__name__: table for table in (presets, peers, ablation, recordings, transfer, streaming)}
+TABLES = {
+    table.__name__: table for table in (presets, rules, peers, ablation, recordings, transfer, streaming)
+}
 
 
 @click.command(help=__doc__)

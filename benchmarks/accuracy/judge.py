@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gsplit_enhance.acoustic.rules import DEFAULT_RULE
 from gsplit_enhance.kaldi.tables import TableWriter
 
 SNRS = ("20", "15", "10", "5", "0")
@@ -95,7 +96,13 @@ class Corpus:
         )
         return Corpus(folder, part, self.work)
 
-    def score(self, features: Path, variances: Path | None = None, judge: Path | None = None) -> Accuracies:
+    def score(
+        self,
+        features: Path,
+        variances: Path | None = None,
+        judge: Path | None = None,
+        rule: str = DEFAULT_RULE,
+    ) -> Accuracies:
         judge, data = judge or self.judge(), self.folder / self.part
         if variances is None:
             report = run("kaldi-judge score {} ark:{} {}", data, features, judge)
@@ -103,8 +110,8 @@ class Corpus:
             report = run(
                 "cd {3} && apply-cmn --variances=ark:{1} --write-variances=ark:v1.ark ark:{0} ark:f1.ark && "
                 "append-deltas --variances=ark:v1.ark --write-variances=ark:v2.ark ark:f1.ark ark:f2.ark && "
-                "gmm-compute-likes-uncertain final.mdl ark:f2.ark ark:v2.ark ark:likes.ark && "
+                "gmm-compute-likes-uncertain --rule={4} final.mdl ark:f2.ark ark:v2.ark ark:likes.ark && "
                 "kaldi-judge score {2} ark:likes.ark . --loglikes && rm [fv][12].ark likes.ark",
-                *(features, variances, data, judge),
+                *(features, variances, data, judge, rule),
             )
         return {name: float(value) for name, value in re.findall(r"(\w+)(?: dB)? (-?\d+\.\d+)", report)}

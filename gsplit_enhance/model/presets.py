@@ -50,7 +50,7 @@ PRESETS = {
     ),
     "paper": Preset(
         num_regimes=16,
-        num_passes=20,
-        settings=Settings(num_splits=1, num_iters=2, observation_floor=0.03, likelihood_scale=1.0),
+        num_passes=8,
+        settings=Settings(num_splits=1, num_iters=2, observation_floor=1e-3, likelihood_scale=1.0),
     ),
 }
