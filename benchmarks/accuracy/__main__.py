@@ -59,17 +59,17 @@ def rules(corpus: Corpus) -> Rows:
 
 
 def peers(corpus: Corpus) -> Rows:
-    """Scores whatever benchmarks/denoise.py has left in WORK/peers/NAME/{test,train}."""
+    """Scores whatever benchmarks/denoise.py has left in WORK/peers/NAME/PART.
 
-    def score(folder: Path, own_judge: bool) -> Accuracies:
-        train = own_judge and corpus.mfcc(f"{folder.name}-train", folder / "train")
-        judge = corpus.judge(folder.name, train) if train else None
-        return corpus.score(corpus.mfcc(f"{folder.name}-{corpus.part}", folder / corpus.part), judge=judge)
+    Denoisers turn pauses into digital silence, which ruins recognition unless the features are dithered.
+    """
+    config = corpus.config_with("dithered", "--dither=1")
+
+    def score(folder: Path) -> Accuracies:
+        return corpus.score(corpus.mfcc(f"{folder.name}-{corpus.part}", folder / corpus.part, config))
 
     for folder in sorted((corpus.work / "peers").iterdir()):
-        yield folder.name, partial(score, folder, False)
-        if (folder / "train").exists():
-            yield f"{folder.name}, own judge", partial(score, folder, True)
+        yield folder.name, partial(score, folder)
 
 
 def recordings(corpus: Corpus) -> Rows:
@@ -77,8 +77,7 @@ def recordings(corpus: Corpus) -> Rows:
         return corpus.score(write_archive(corpus.work / "case.ark", case()))
 
     def with_energy() -> Accuracies:
-        config = corpus.work / "energy.conf"
-        config.write_text(corpus.config.read_text() + "--use-energy=true\n")
+        config = corpus.config_with("energy", "--use-energy=true")
         train, test = (
             corpus.mfcc(f"energy-{part}", corpus.folder / part, config) for part in ("train", corpus.part)
         )
@@ -117,8 +116,7 @@ def transfer(corpus: Corpus) -> Rows:
     """The other corpus is the folder `an4` beside this one, so only `digits` has that row."""
 
     def an4_model() -> Path:
-        config = corpus.work / "downsampling.conf"
-        config.write_text(corpus.config.read_text() + "--allow-downsample=true\n")
+        config = corpus.config_with("downsampling", "--allow-downsample=true")
         return corpus.model("an4", train=corpus.mfcc("an4-train", corpus.folder.parent / "an4/train", config))
 
     narrow = read_mfcc_config(str(corpus.config)).sample_frequency == 8000

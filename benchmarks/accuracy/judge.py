@@ -42,6 +42,11 @@ class Corpus:
         self.config = folder / "mfcc.conf"
         work.mkdir(parents=True, exist_ok=True)
 
+    def config_with(self, name: str, option: str) -> Path:
+        path = self.work / f"{name}.conf"
+        path.write_text(f"{self.config.read_text()}{option}\n")
+        return path
+
     def mfcc(self, name: str, data: Path, config: Path | None = None) -> Path:
         path = self.work / f"{name}.ark"
         if not path.exists():
