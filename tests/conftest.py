@@ -6,6 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gsplit_enhance.cli  # noqa: F401  (one BLAS thread, as in the commands: the count changes rounding)
+
+# isort: split
 import numpy as np
 import pytest
 

@@ -1,5 +1,6 @@
 """train-slds, its distributed form, and enhance-features."""
 
+import filecmp
 import re
 from pathlib import Path
 
@@ -37,12 +38,12 @@ def folder(toy, tmp_path, monkeypatch):
 def test_training_is_seeded_and_equals_the_python_api(sh, preset):
     command = f"{TRAIN} --preset={preset} --num-passes=4 --tracker-steps=300"
     log = sh(f"{command} ark:train.ark again.mdl").stderr
-    assert Path("again.mdl").read_bytes() == Path(f"{preset}.mdl").read_bytes()
+    assert filecmp.cmp("again.mdl", f"{preset}.mdl", shallow=False)
     likelihoods = [float(value) for value in re.findall(r"log-likelihood (\S+)", log)]
     assert len(likelihoods) == 4
     assert likelihoods == sorted(likelihoods)
     sh(f"{command} --seed=1 ark:train.ark other.mdl")
-    assert Path("other.mdl").read_bytes() != Path("again.mdl").read_bytes()
+    assert not filecmp.cmp("other.mdl", "again.mdl", shallow=False)
 
 
 @pytest.mark.parametrize("preset", ["paper", "fast"])
@@ -93,6 +94,12 @@ def test_options_override_the_model(sh, toy, preset, options, overrides, lookahe
         expected = Enhancer(toy.model(preset), **overrides).enhance(features, lookahead)
         np.testing.assert_array_equal([means[key], variances[key]], expected)
         assert not np.array_equal(means[key], Enhancer(toy.model(preset)).enhance(features).means)
+
+
+def test_a_job_uses_one_thread_whatever_the_environment_says(sh):
+    count = "ark:| grep Threads /proc/$PPID/status > threads; cat > /dev/null"
+    sh(f"OMP_NUM_THREADS=8 OPENBLAS_NUM_THREADS=8 enhance-features fast.mdl ark:noisy.ark '{count}'")
+    assert Path("threads").read_text().split() == ["Threads:", "1"]
 
 
 def test_a_bad_utterance_is_named_and_the_others_go_on(sh, toy):
