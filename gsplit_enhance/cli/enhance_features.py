@@ -30,7 +30,7 @@ def _parse_gamma(text: str) -> float | None:
     metavar="FRAMES",
     help="Use at most this many later frames, as a stream would.",
 )
-@click.option("--num-threads", type=click.IntRange(1, 256), default=1, help="Utterances enhanced at once.")
+@click.option("--num-threads", type=click.IntRange(1, 256), default=1, help="The number of cores to use.")
 @click.option("--num-splits", type=int, help="K, the components on each side of a split; 0 for no splitting.")
 @click.option("--num-directions", type=int, help="L, the eigenvectors along which each prediction is split.")
 @click.option("--eta-ratio", type=float, help="The components' spacing, as a fraction of its maximum.")

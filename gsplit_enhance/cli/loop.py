@@ -2,7 +2,6 @@
 
 import logging
 import sys
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from typing import Any, Protocol
@@ -47,8 +46,9 @@ def process_utterances(
     there is one output. An output of None is dropped; a table in step of None gives the value None.
     Tables in step must hold the keys of `source` in the same order.
 
-    Three hooks run on the calling thread, whatever `num_threads` is. `prepare` may delay or extend the
-    jobs on their way to `process`. `collect(key, result)` sees each result in input order.
+    With `num_threads` above 1, `process` runs in forked workers, so only its result comes back.
+    Three hooks always run in the caller. `prepare` may delay or extend the jobs on their way to `process`.
+    `collect(key, result)` sees each result in input order.
     `before_commit` runs after the last utterance, when an error can still stop the outputs appearing.
 
     An `InputError` from `process` skips that utterance with a warning, and the command later exits
@@ -134,19 +134,14 @@ def _run_in_order(
     if num_threads <= 1:
         yield from map(attempt, jobs)
         return
-    from concurrent.futures import Future, ThreadPoolExecutor
+    from gsplit_enhance.cli.workers import map_in_workers  # slow to import
 
-    pool = ThreadPoolExecutor(num_threads)
-    pending: deque[Future[tuple[str, Any]]] = deque()
-    try:
-        for job in jobs:
-            pending.append(pool.submit(attempt, job))
-            if len(pending) > 4 * num_threads:  # enough to keep threads busy behind a long utterance
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    yield from map_in_workers(attempt, jobs, _size_in_bytes, num_threads)
+
+
+def _size_in_bytes(job: Job) -> int:
+    _, values = job
+    return 0 if isinstance(values, InputError) else sum(getattr(value, "nbytes", 0) for value in values)
 
 
 def _with_progress_bar(results: Iterable[tuple[str, Any]]) -> Iterable[tuple[str, Any]]:

@@ -3,15 +3,10 @@
 import os
 import pty
 import termios
-import threading
 from pathlib import Path
 
-import click
-import numpy as np
 import pytest
 
-from gsplit_enhance.cli.loop import process_utterances
-from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.tables import TableReader
 
 GOOD = "a [\n 1\n 5 ]\nb [\n 2\n 4 ]\n"
@@ -121,26 +116,3 @@ def test_start_up_imports_nothing_slow(sh, command):
     imported = sh(f"PYTHONPROFILEIMPORTTIME=1 {command} --help").stderr
     assert " numpy" in imported
     assert not [name for name in ("scipy", "numba", "matplotlib", "tqdm") if f" {name}" in imported]
-
-
-def test_threads_keep_the_input_order():
-    Path("x.ark").write_text("".join(f"k{number} [ {number} ]\n" for number in range(30)))
-    third_started, collected = threading.Event(), []
-
-    def process(key, matrix):
-        if key == "k0":
-            assert third_started.wait(30)  # so k1 finishes first
-        if key == "k2":
-            third_started.set()
-            raise InputError("bad")
-        return matrix * 2
-
-    with click.Context(click.Command("test")):
-        source = TableReader("ark:x.ark")
-        done = process_utterances(
-            source, process, ["ark:y.ark"], num_threads=2, collect=lambda key, _: collected.append(key)
-        )
-    written = dict(TableReader("ark:y.ark"))
-    assert done == 29
-    assert list(written) == collected == [f"k{number}" for number in range(30) if number != 2]
-    np.testing.assert_array_equal(written["k29"], [[58]])
