@@ -96,7 +96,7 @@ class Benchmark:
         cold: Cost | None = None,
         by_wall_clock: bool = False,
     ) -> list[str]:
-        size = "training set" if row.name.startswith("train-slds,") else row.size
+        size = "training set" if row.name.startswith("train-slds,") and row.size == WHOLE else row.size
         cells = [row.name, size, row.shape, _figure(ours.cpu), _figure(ours.cpu / self.unit)]
         cells += [_figure(ours.megabytes), _figure(cold.cpu if cold else None), row.peer_name]
         if peer is None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from workloads import HIRES, ONE, STANDARD, TEN_TIMES, TENTH, WHOLE
+from workloads import HIRES, HUNDRED_HOURS, ONE, ONE_HOUR, STANDARD, TEN_MINUTES, TEN_TIMES, TENTH, WHOLE
 
 PRESETS = ("accurate", "paper", "fast")
 AVX2_ONLY = "NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma"
@@ -62,6 +62,7 @@ def _enhancement(preset: str) -> Iterator[Row]:
     yield row._replace(size=ONE)
     yield row
     yield row._replace(size=TEN_TIMES, slow=preset != "fast")
+    yield from (row._replace(size=size, slow=preset != "accurate") for size in (TEN_MINUTES, ONE_HOUR))
     yield row._replace(size=TENTH, shape=HIRES)
     yield row._replace(shape=HIRES, slow=True)
     threaded = command.replace("MODEL", "--num-threads=2 MODEL")
@@ -72,7 +73,8 @@ def _enhancement(preset: str) -> Iterator[Row]:
     if preset == "fast":
         chain = f"compute-mfcc --config={{config}} {{wav}} ark:- | enhance-features MODEL ark:- {NOWHERE}"
         yield Row(f"compute-mfcc, then {name}", chain, preset=preset)
-    yield Row(f"train-slds, {preset}", f"{training_command(preset)} timed.mdl", slow=preset != "paper")
+    training = Row(f"train-slds, {preset}", f"{training_command(preset)} timed.mdl", slow=preset != "paper")
+    yield from (training, training._replace(size=HUNDRED_HOURS, slow=True))
 
 
 def _linear_steps() -> Iterator[Row]:

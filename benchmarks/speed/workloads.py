@@ -14,6 +14,8 @@ from gsplit_enhance.kaldi.tables import TableReader, TableWriter
 from gsplit_enhance.kaldi.text import read_text_table
 
 ONE, TENTH, WHOLE, TEN_TIMES = "1 utterance", "tenth", "test set", "10×"
+TEN_MINUTES, ONE_HOUR, HUNDRED_HOURS = "10 minutes in one", "1 hour in one", "100 hours"
+FRAMES = {TEN_MINUTES: 60_000, ONE_HOUR: 360_000, HUNDRED_HOURS: 36_000_000}
 STANDARD, HIRES = "13×23", "40×40"
 HIRES_OPTIONS = "--num-ceps=40\n--num-mel-bins=40\n"
 
@@ -104,11 +106,19 @@ class Workload:
         return _written_by(f"{normalised} | add-deltas ark:-", f"deltas-{self._shape}")
 
     def _sized(self, script: str) -> str:
-        """A part of an scp file, or ten copies of it under new keys."""
+        """A part of an scp file, copies of it under new keys, or its matrices end to end."""
+        name = f"{self._size} {Path(script).name}"
+        copies = 10 if self._size == TEN_TIMES else 1
+        if self._size in FRAMES:
+            frames = np.concatenate([matrix for _, matrix in TableReader(f"scp:{script}")])
+            copies = -(-FRAMES[self._size] // len(frames))
+            if self._size != HUNDRED_HOURS:
+                with TableWriter(f"ark:{name}.ark") as writer:
+                    writer.write("long", np.tile(frames, (copies, 1))[: FRAMES[self._size]])
+                return f"ark:{name}.ark"
         entries = sorted(read_text_table(script).items())
         entries = {ONE: entries[:1], TENTH: entries[::10]}.get(self._size, entries)
-        prefixes = [f"{copy}-" for copy in range(10)] if self._size == TEN_TIMES else [""]
-        name = f"{self._size} {Path(script).name}"
+        prefixes = [f"{copy}-" for copy in range(copies)] if copies > 1 else [""]
         Path(name).write_text(
             "".join(f"{start}{key} {place}\n" for start in prefixes for key, place in entries)
         )
