@@ -52,10 +52,11 @@ def presets(corpus: Corpus) -> Rows:
 
 
 def rules(corpus: Corpus) -> Rows:
-    means, variances = corpus.enhanced(preset_model(corpus, "paper")(), corpus.features())
-    yield "no variances", partial(corpus.score, means)
-    for rule in RULES:
-        yield f"`{rule}`", partial(corpus.score, means, variances, rule=rule)
+    for name in ("paper", "accurate"):
+        means, variances = corpus.enhanced(preset_model(corpus, name)(), corpus.features())
+        yield f"`{name}`, no variances", partial(corpus.score, means)
+        for rule in RULES:
+            yield f"`{name}`, `{rule}`", partial(corpus.score, means, variances, rule=rule)
 
 
 def peers(corpus: Corpus) -> Rows:
