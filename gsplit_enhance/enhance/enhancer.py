@@ -30,7 +30,7 @@ class Enhancer:
         filter_ = Filter(model.regimes, space, settings)
         self._method: Any
         if model.tracker:
-            self._method = TrackedMethod(filter_, model.tracker, space.dct, settings)
+            self._method = TrackedMethod(filter_, model.tracker, space.dct, settings, model.pause[0, 0])
         elif settings.contrast:
             raise InputError(
                 f"--contrast needs a model with a tracker, which the {model.preset} preset lacks"

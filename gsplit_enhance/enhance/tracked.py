@@ -5,6 +5,7 @@ import numpy as np
 from gsplit_enhance.enhance.filter import Filter
 from gsplit_enhance.enhance.kernel.arguments import Estimate, Noise
 from gsplit_enhance.enhance.settings import Settings
+from gsplit_enhance.prior.level import loudness
 from gsplit_enhance.tracker.network import Network
 from gsplit_enhance.tracker.tracker import track
 
@@ -13,6 +14,8 @@ OVERLAP_FRAMES = 80
 """Longer recordings are enhanced in windows, about as long as the mixtures that the tracker learned from."""
 _FILTER_HISTORY = 16
 """Past frames that the filter rereads in a stream, to settle the chain."""
+_SPEECHLESS_DROP = (3.5, 5.0)
+"""Speech found this far below the noisy loudness, in nepers of mel power, is perhaps and surely absent."""
 
 
 def _per_span(means: np.ndarray, variances: np.ndarray, span: int) -> Noise:
@@ -25,9 +28,11 @@ def _per_span(means: np.ndarray, variances: np.ndarray, span: int) -> Noise:
 
 
 class TrackedMethod:
-    def __init__(self, filter_: Filter, network: Network, dct: np.ndarray, settings: Settings) -> None:
+    def __init__(
+        self, filter_: Filter, network: Network, dct: np.ndarray, settings: Settings, pause_c0: float
+    ) -> None:
         self._filter, self._network, self._settings = filter_, network, settings
-        self._dct = dct.astype(np.float32)
+        self._dct, self._pause_c0 = dct.astype(np.float32), pause_c0
 
     def new_memory(self) -> None:
         """A stream needs only the frames that it is shown."""
@@ -61,7 +66,20 @@ class TrackedMethod:
         means = seen.speech[first:] + weight * gap
         variances = weight * filtered.variances
         variances += (1 - weight) * (seen.speech_variances[first:] + weight * gap**2)
-        return self._with_contrast(Estimate(means, variances), seen.speech, seen.speech_variances)
+        estimate = self._with_contrast(Estimate(means, variances), seen.speech, seen.speech_variances)
+        self._level_long_pause(estimate.means[:, 0], noisy[:, 0], seen.speech[:, 0])
+        return estimate
+
+    def _level_long_pause(self, c0: np.ndarray, noisy_c0: np.ndarray, tracked_c0: np.ndarray) -> None:
+        """With no speech in view, raise `c0` to a training pause's level, but not above the noisy one.
+
+        The tracker works relative to the loudest frames. It takes a lone pause for noise as loud as speech,
+        and so would put even a quiet pause some 40 dB lower.
+        """
+        drop = (loudness(noisy_c0) - loudness(tracked_c0)) / self._dct.shape[1] ** 0.5
+        if drop > _SPEECHLESS_DROP[0]:
+            floor = np.minimum(noisy_c0[-len(c0) :], self._pause_c0)
+            c0 += np.interp(drop, _SPEECHLESS_DROP, (0, 1)) * np.maximum(floor - c0, 0)
 
     def _with_contrast(
         self, estimate: Estimate, context: np.ndarray, context_variances: np.ndarray

@@ -196,3 +196,13 @@ def test_builtin_models_enhance_real_speech_in_real_noise(shared_data, name, rat
         errors += [(features - clean).var(axis=0).sum() for features in found]
     assert errors[1] < 0.7 * errors[0]
     assert errors[2] < 0.15 * errors[0]
+
+
+@pytest.mark.parametrize("lookahead", [None, 20])
+def test_a_long_pause_in_clean_speech_keeps_its_level(shared_data, lookahead):
+    model = load_model("builtin:16k")
+    speech = compute_mfcc(read_mono(str(shared_data / "an4/test/fcaw-cen1.flac"))[0], model.front_end)
+    quiet = speech[np.argsort(speech[:, 0])[:30]]
+    features = np.vstack([quiet[np.random.default_rng(0).integers(30, size=1000)], speech])
+    change = Enhancer(model).enhance(features, lookahead).means[:1000, 0] - features[:1000, 0]
+    assert abs(change.mean()) < 0.25 * np.ptp(speech[:, 0])
