@@ -9,6 +9,7 @@ from gsplit_enhance.errors import InputError
 from gsplit_enhance.frontend.checks import check_features
 from gsplit_enhance.frontend.options import MfccOptions
 from gsplit_enhance.frontend.space import CepstralSpace
+from gsplit_enhance.simd.products import column_means
 
 _LARGEST_FEATURE = 1e4
 _LARGEST_LOG_ENERGY = 30.0
@@ -48,7 +49,7 @@ def check_fit(features: np.ndarray, space: CepstralSpace) -> None:
 
 def _misfit(features: np.ndarray, space: CepstralSpace) -> str | None:
     options, cepstra = space.options, space.to_orthonormal(features)
-    means, steps = cepstra.mean(axis=0), np.abs(cepstra[1:] - cepstra[:-1]).mean(axis=0)
+    means, steps = column_means(cepstra), column_means(np.abs(cepstra[1:] - cepstra[:-1]))
     if steps.min() < _LEAST_STEP:
         return None
     long_enough = len(features) >= _FRAMES_FOR_STATISTICS and options.num_ceps >= 8
@@ -80,7 +81,7 @@ def _is_normalised(means: np.ndarray, options: MfccOptions, long_enough: bool) -
 
 def _is_filter_bank(features: np.ndarray) -> bool:
     """Every column is a positive level, and nearly all move with their neighbours."""
-    means = features.mean(axis=0)
+    means = column_means(features)
     if means.min() <= 0:
         return False
     unit = (features - means) / features.std(axis=0)

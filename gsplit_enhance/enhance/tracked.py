@@ -6,6 +6,7 @@ from gsplit_enhance.enhance.filter import Filter
 from gsplit_enhance.enhance.kernel.arguments import Estimate, Noise
 from gsplit_enhance.enhance.settings import Settings
 from gsplit_enhance.prior.level import loudness
+from gsplit_enhance.simd.products import column_means
 from gsplit_enhance.tracker.network import Network
 from gsplit_enhance.tracker.tracker import track
 
@@ -89,7 +90,7 @@ class TrackedMethod:
         A posterior mean varies less than clean speech does, by its own variance p. A recogniser trained on
         clean speech mistakes such frames for blurred sounds, so part of the spread is given back.
         """
-        centre = context.mean(axis=0)
-        spread = ((context - centre) ** 2 + context_variances).mean(axis=0)
+        centre = column_means(context)
+        spread = column_means((context - centre) ** 2 + context_variances)
         gain = self._settings.contrast * np.minimum(estimate.variances / spread, 1)
         return Estimate(estimate.means + gain * (estimate.means - centre), estimate.variances)

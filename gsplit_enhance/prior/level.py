@@ -5,4 +5,5 @@ import numpy as np
 
 def loudness(c0: np.ndarray) -> float:
     """Mean C0 of the loudest eighth of the frames."""
-    return float(np.sort(c0)[-max(1, len(c0) // 8) :].mean())
+    count = max(1, len(c0) // 8)
+    return float(np.sort(c0)[-count:].sum() / count)

@@ -1,5 +1,6 @@
 """Arrays laid out for the vector kernels. Does not import Numba."""
 
+import ctypes
 import math
 from collections.abc import Callable
 
@@ -11,7 +12,7 @@ from gsplit_enhance.simd import LANES
 def _on_cache_line(allocate: Callable[..., np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
     size = math.prod(shape)
     memory = allocate(size + LANES, np.float32)
-    start = -memory.__array_interface__["data"][0] // 4 % LANES
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) // 4 % LANES
     return memory[start : start + size].reshape(shape)
 
 

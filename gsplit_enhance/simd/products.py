@@ -16,6 +16,11 @@ def add_product(out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
     _add_product(out, a, b)
 
 
+def column_means(rows: np.ndarray) -> np.ndarray:
+    """`rows.mean(axis=0)`, several times faster on an utterance's few columns."""
+    return np.einsum("td->d", rows) / len(rows)
+
+
 def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     out = aligned_zeros(len(a), b.shape[1])
     add_product(out, a, b)

@@ -84,10 +84,7 @@ class Network:
             aligned_empty(blocks, len(inputs), size),
         )
         hidden[0], spare = _affine(inputs, self.first), aligned_empty(2, size)
-        for i, dilation in enumerate(self.dilations.tolist()):
-            _forward(
-                hidden[i + 1], active[i], hidden[i], self.inner[i], self.outer[i], dilation, bounds, spare
-            )
+        _forward(hidden, active, self.inner, self.outer, self.dilations, bounds, spare)
         return Trace(inputs, hidden, active, _affine(hidden[-1], self.last))
 
     def gradient(self, trace: Trace, bounds: np.ndarray, output_slope: np.ndarray) -> "Network":

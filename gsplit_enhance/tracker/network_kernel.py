@@ -1,4 +1,4 @@
-"""One block of the network, forwards and backwards, for utterances laid end to end between `bounds`."""
+"""The network's blocks, forwards and backwards, for utterances laid end to end between `bounds`."""
 
 import numpy as np
 
@@ -42,8 +42,8 @@ def _convolve(out: np.ndarray, rows: np.ndarray, weights: np.ndarray, dilation: 
         add_product_to(out[:-dilation], rows[dilation:], _tap(weights, 2, size))
 
 
-@kernel()
-def forward(
+@subroutine
+def _block(
     after: np.ndarray,
     active: np.ndarray,
     before: np.ndarray,
@@ -67,6 +67,21 @@ def forward(
             store(active, j, maximum(load(active, j), _LEAK * load(active, j)))
             store(after, j, load(before, j))
         add_product_to(after[start:end], gates, outer)
+
+
+@kernel()
+def forward(
+    hidden: np.ndarray,
+    active: np.ndarray,
+    inner: np.ndarray,
+    outer: np.ndarray,
+    dilations: np.ndarray,
+    bounds: np.ndarray,
+    spare: np.ndarray,
+) -> None:
+    """Every block in turn, from hidden[0]."""
+    for i in range(len(dilations)):
+        _block(hidden[i + 1], active[i], hidden[i], inner[i], outer[i], int(dilations[i]), bounds, spare)
 
 
 @kernel()

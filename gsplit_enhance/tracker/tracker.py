@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gsplit_enhance.prior.level import loudness
+from gsplit_enhance.simd.products import column_means
 from gsplit_enhance.tracker.network import Network
 
 _LOG_VARIANCE_RANGE = (-9.0, 7.0)
@@ -43,7 +44,7 @@ def view(noisy: np.ndarray, dct: np.ndarray) -> View:
     c0 = noisy[:, 0]
     smoothed = np.convolve(np.concatenate([c0[:1], c0[:1], c0, c0[-1:], c0[-1:]]), _SMOOTHING, "valid")
     order, count = smoothed.argsort(kind="stable"), max(1, int(_QUIET_SHARE * frames))
-    floor, top = noisy[order[:count]].mean(axis=0), noisy[order[-count:]].mean(axis=0)
+    floor, top = column_means(noisy[order[:count]]), column_means(noisy[order[-count:]])
     level = np.zeros(dim, np.float32)
     level[0] = loudness(c0)
     inputs = np.empty((frames, count_inputs(*dct.shape)), np.float32)
@@ -67,5 +68,5 @@ def track(network: Network, noisy: np.ndarray, dct: np.ndarray) -> Track:
         np.exp(speech_spread.clip(*_LOG_VARIANCE_RANGE)),
         seen.floor + noise,
         np.exp(noise_spread.clip(*_LOG_VARIANCE_RANGE)),
-        seen.level + channel.mean(axis=0),
+        seen.level + column_means(channel),
     )
