@@ -14,8 +14,6 @@ from importlib.util import module_from_spec
 from types import ModuleType
 from typing import Any, NamedTuple
 
-import llvmlite.binding as llvm
-
 from gsplit_enhance.simd.cache import folder_of
 
 _kept_alive: list[Any] = []
@@ -29,6 +27,8 @@ class MachineCode(NamedTuple):
 
 def link(code: MachineCode) -> Callable[[tuple[Any, ...]], Any]:
     """The kernel, as a function of the tuple of its arguments."""
+    import llvmlite.binding as llvm  # slow, and --help has no need of it
+
     _register_runtime()
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True)
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
@@ -49,6 +49,8 @@ def is_linkable(symbol: str) -> bool:
 
 @functools.cache
 def _register_runtime() -> dict[str, int]:
+    import llvmlite.binding as llvm
+
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     memory = _extension("numba.core.runtime._nrt_python")

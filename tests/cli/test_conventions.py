@@ -115,4 +115,6 @@ def test_the_bar_shows_on_a_terminal_only(sh):
 def test_start_up_imports_nothing_slow(sh, command):
     imported = sh(f"PYTHONPROFILEIMPORTTIME=1 {command} --help").stderr
     assert " numpy" in imported
-    assert not [name for name in ("scipy", "numba", "matplotlib", "tqdm") if f" {name}" in imported]
+    assert not [
+        name for name in ("scipy", "numba", "llvmlite", "matplotlib", "tqdm") if f" {name}" in imported
+    ]
