@@ -1,4 +1,4 @@
-"""Shared fixtures. With CI=true a missing resource fails the test instead of skipping it."""
+"""Shared fixtures."""
 
 import os
 import shutil
@@ -11,18 +11,11 @@ import gsplit_enhance.cli  # noqa: F401  (one BLAS thread, as in the commands: t
 # isort: split
 import numpy as np
 import pytest
+from resources import ROOT, SHARED_DATA, require
 
 from gsplit_enhance import MfccOptions, compute_mfcc, train_model
 from gsplit_enhance.corpus.mixing import add_noise
 from gsplit_enhance.corpus.synthetic import synthetic_noise, synthetic_speech
-
-ROOT = Path(__file__).resolve().parent.parent
-SHARED_DATA = ROOT.parent / "shared" / "data"
-
-
-def require(available, reason):
-    if not available:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 
 
 @pytest.fixture(scope="session")

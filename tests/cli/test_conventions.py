@@ -111,7 +111,7 @@ def test_the_bar_shows_on_a_terminal_only(sh):
         assert b"utterances/s" in shown.read(4096)
 
 
-@pytest.mark.parametrize("command", ["apply-cmn", "append-deltas", "splice-transform"])
+@pytest.mark.parametrize("command", ["apply-cmn", "append-deltas", "splice-transform", "gmm-est-uncertainty"])
 def test_start_up_imports_nothing_slow(sh, command):
     imported = sh(f"PYTHONPROFILEIMPORTTIME=1 {command} --help").stderr
     assert " numpy" in imported

@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
-from conftest import ROOT
+from resources import ROOT
 
 from gsplit_enhance.corpus.synthetic import synthetic_noise, synthetic_speech
 

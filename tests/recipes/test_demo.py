@@ -1,7 +1,7 @@
 import re
 import shlex
 
-from conftest import ROOT
+from resources import ROOT
 
 
 def test_demo_brings_the_cepstra_closer(sh, tmp_path):

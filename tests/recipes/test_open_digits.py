@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from conftest import ROOT
+from resources import ROOT
 
 from gsplit_enhance.corpus.mixing import to_16_bits
 from gsplit_enhance.corpus.synthetic import NOISE_KINDS, synthetic_noise, synthetic_word

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import require
+from resources import require
 
 AWKWARD = 'it\'s a "dir" $(touch hacked) 100%'
 

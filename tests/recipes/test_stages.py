@@ -3,7 +3,7 @@
 import shlex
 
 import pytest
-from conftest import ROOT
+from resources import ROOT
 
 RECIPE = f"""#!/usr/bin/env bash
 # Usage: a toy recipe
