@@ -11,7 +11,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import llvmlite.binding as llvm
 import numpy as np
 
 _TARGET_VARIABLES = ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_ENABLE_AVX")
@@ -23,6 +22,8 @@ _LAYOUTS = [flags & ~2 if flags & 1 else flags for flags in range(_LAYOUT_FLAGS 
 @functools.cache
 def sources_digest(module: str) -> str:
     """Covers the compiler, the CPU, and all that a kernel may call: its own package and this one."""
+    import llvmlite.binding as llvm  # slow, and --help has no need of it
+
     target = [os.environ.get(name) for name in _TARGET_VARIABLES]
     host = llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
     digest = hashlib.sha256(f"{sys.version} {llvm.llvm_version_info} {host} {target}".encode())
