@@ -108,14 +108,11 @@ class Workload:
     def _sized(self, script: str) -> str:
         """A part of an scp file, copies of it under new keys, or its matrices end to end."""
         name = f"{self._size} {Path(script).name}"
+        if self._size in (TEN_MINUTES, ONE_HOUR):
+            return _end_to_end(script, FRAMES[self._size], f"ark:{name}.ark")
         copies = 10 if self._size == TEN_TIMES else 1
-        if self._size in FRAMES:
-            frames = np.concatenate([matrix for _, matrix in TableReader(f"scp:{script}")])
-            copies = -(-FRAMES[self._size] // len(frames))
-            if self._size != HUNDRED_HOURS:
-                with TableWriter(f"ark:{name}.ark") as writer:
-                    writer.write("long", np.tile(frames, (copies, 1))[: FRAMES[self._size]])
-                return f"ark:{name}.ark"
+        if self._size == HUNDRED_HOURS:
+            copies = -(-FRAMES[HUNDRED_HOURS] // len(_all_frames(script)))
         entries = sorted(read_text_table(script).items())
         entries = {ONE: entries[:1], TENTH: entries[::10]}.get(self._size, entries)
         prefixes = [f"{copy}-" for copy in range(copies)] if copies > 1 else [""]
@@ -123,6 +120,18 @@ class Workload:
             "".join(f"{start}{key} {place}\n" for start in prefixes for key, place in entries)
         )
         return f"scp:{name}"
+
+
+def _all_frames(script: str) -> np.ndarray:
+    return np.concatenate([matrix for _, matrix in TableReader(f"scp:{script}")])
+
+
+def _end_to_end(script: str, count: int, specifier: str) -> str:
+    """One recording of `count` frames."""
+    frames = _all_frames(script)
+    with TableWriter(specifier) as writer:
+        writer.write("long", np.resize(frames, (count, frames.shape[1])))
+    return specifier
 
 
 def _shell(command: str) -> str:

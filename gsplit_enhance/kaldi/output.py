@@ -18,7 +18,7 @@ from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.specifiers import is_table_specifier
 from gsplit_enhance.kaldi.streams import describe_status, is_input_pipe
 
-_BUFFER_BYTES = 1 << 20
+_WRITE_BUFFER_BYTES = 1 << 20
 """Large, so that the stages of a pipeline on one core seldom take turns at the CPU's caches."""
 _STANDARD_STREAMS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
 _DESCRIPTOR_FOLDERS = ("/dev/fd/", "/proc/self/fd/")
@@ -34,7 +34,7 @@ class Output:
         self._held_back: IO[bytes] | None = None  # the real stream, while `stream` is a buffer
         self._process: subprocess.Popen[bytes] | None = None
         if name.startswith("|"):
-            self._process = subprocess.Popen(name[1:], _BUFFER_BYTES, shell=True, stdin=subprocess.PIPE)
+            self._process = subprocess.Popen(name[1:], _WRITE_BUFFER_BYTES, shell=True, stdin=subprocess.PIPE)
             self.stream = cast(IO[bytes], self._process.stdin)
         elif not name or is_input_pipe(name) or is_table_specifier(name):
             raise InputError(f"cannot write to {name!r}: expected a file name, - or '| COMMAND'")
@@ -46,17 +46,17 @@ class Output:
 
     def _open(self, name: str) -> IO[bytes]:
         if name in _STANDARD_STREAMS:
-            return os.fdopen(os.dup(_STANDARD_STREAMS[name]), "wb", _BUFFER_BYTES)
+            return os.fdopen(os.dup(_STANDARD_STREAMS[name]), "wb", _WRITE_BUFFER_BYTES)
         path = Path(name)
         if name.startswith(_DESCRIPTOR_FOLDERS) or (path.exists() and not path.is_file()):
-            return path.open("ab", _BUFFER_BYTES)
+            return path.open("ab", _WRITE_BUFFER_BYTES)
         self.path = Path(os.path.realpath(path))  # replace a link's target, not the link
         hidden = f".{self.path.name[:50]}.{os.urandom(4).hex()}"
         self.partial = self.path.with_name(hidden + ".partial")
         self.previous = self.path.with_name(hidden + ".previous")
         if self.path.exists() and not os.access(self.path, os.W_OK):
             raise InputError(f"cannot write {name}: the file is read-only")
-        stream = self.partial.open("xb", _BUFFER_BYTES)
+        stream = self.partial.open("xb", _WRITE_BUFFER_BYTES)
         with suppress(OSError):  # there may be no earlier file
             shutil.copymode(self.path, self.partial)
         return stream
