@@ -84,6 +84,7 @@ def test_a_killed_job_changes_nothing(number):
         job.stdin.write(before["x.ark"][:-9])  # returns only when the job has read most of it
         job.stdin.flush()
         job.send_signal(number)
+        job.stdin.close()  # Python acts on a signal that lands between two reads only when the next returns
         assert job.wait() in (128 + number, -number)
         assert b"Traceback" not in job.stderr.read()
     after = snapshot()
