@@ -1,5 +1,6 @@
-# shellcheck shell=bash
-# Puts a Python with this project's libraries first on PATH, making the checkout's .venv if need be.
+#!/usr/bin/env bash
+# Sourced, set_up_python puts a Python with this project's libraries first on PATH, making the checkout's
+# .venv if need be. Run as a command, this file does that set-up for the commands in bin/.
 
 unset CDPATH # it makes cd print
 checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
@@ -27,3 +28,8 @@ set_up_python() {
   fi
   export PATH=$venv/bin:$PATH
 }
+
+if [[ ${BASH_SOURCE[0]} == "$0" ]]; then
+  set -euo pipefail
+  set_up_python
+fi
