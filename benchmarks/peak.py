@@ -18,8 +18,8 @@ from gsplit_enhance import load_model
 from gsplit_enhance.enhance.coordinates import Coordinates
 from gsplit_enhance.enhance.filter import Filter
 from gsplit_enhance.enhance.kernel.arguments import Noise
+from gsplit_enhance.enhance.model import Model
 from gsplit_enhance.kaldi.tables import TableReader
-from gsplit_enhance.model.model import Model
 from gsplit_enhance.simd import LANES
 from gsplit_enhance.simd.lanes import lane_sum, splat
 from gsplit_enhance.tracker.tracker import view

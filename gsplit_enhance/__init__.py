@@ -12,10 +12,10 @@ __version__ = "0.1.0"
 # Imported on first use: the commands must limit NumPy's threads before it loads, and start quickly.
 _MODULES = {
     "Enhancer": "enhance.enhancer",
-    "Estimate": "enhance.kernel.arguments",
+    "Estimate": "estimate",
     "InputError": "errors",
     "MfccOptions": "frontend.options",
-    "Model": "model.model",
+    "Model": "enhance.model",
     "Stream": "enhance.enhancer",
     "append_deltas": "frontend.deltas",
     "apply_cmn": "frontend.cmn",
@@ -44,14 +44,14 @@ __all__ = [
 if TYPE_CHECKING:
     from gsplit_enhance.api import load_model, save_model, train_model
     from gsplit_enhance.enhance.enhancer import Enhancer, Stream
-    from gsplit_enhance.enhance.kernel.arguments import Estimate
+    from gsplit_enhance.enhance.model import Model
     from gsplit_enhance.errors import InputError
+    from gsplit_enhance.estimate import Estimate
     from gsplit_enhance.frontend.cmn import apply_cmn
     from gsplit_enhance.frontend.deltas import append_deltas
     from gsplit_enhance.frontend.mfcc import compute_mfcc
     from gsplit_enhance.frontend.options import MfccOptions
     from gsplit_enhance.frontend.transform import splice_transform
-    from gsplit_enhance.model.model import Model
 else:
 
     def __getattr__(name: str) -> object:

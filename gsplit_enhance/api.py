@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from gsplit_enhance import builtin
+from gsplit_enhance.enhance.model import Model
+from gsplit_enhance.enhance.presets import DEFAULT_PRESET
+from gsplit_enhance.enhance.training import Trainer
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.frontend.options import MfccOptions
 from gsplit_enhance.kaldi.output import open_output
 from gsplit_enhance.model.files import decode_model, encode_model
-from gsplit_enhance.model.model import Model
-from gsplit_enhance.model.presets import DEFAULT_PRESET
-from gsplit_enhance.model.training import Trainer
 
 
 def train_model(

@@ -63,11 +63,11 @@ def main(
     Example:
       enhance-features --write-variances=ark:vars.ark exp/prior.mdl scp:feats.scp ark:enhanced.ark
     """
-    from gsplit_enhance.cli.model_files import read_model
+    from gsplit_enhance.cli.model_files import read_cepstral_model
     from gsplit_enhance.enhance.enhancer import Enhancer
     from gsplit_enhance.enhance.misfit import check_same_front_end
 
-    model = read_model(model_in)
+    model = read_cepstral_model(model_in)
     if mfcc_config:
         front_end = read_mfcc_config(mfcc_config)
         try:

@@ -5,15 +5,25 @@ from contextlib import contextmanager
 from typing import IO
 
 from gsplit_enhance import builtin
+from gsplit_enhance.enhance.model import Model, as_cepstral
+from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.output import open_output
 from gsplit_enhance.kaldi.streams import decode_input, refusing_to_read
 from gsplit_enhance.model.files import decode_model
-from gsplit_enhance.model.model import Model
 
 
 def read_model(name: str) -> Model:
     """From a file, `-`, `command |` or a name such as `builtin:8k`."""
     return decode_input(builtin.resolve(name, ".mdl"), decode_model)
+
+
+def read_cepstral_model(name: str) -> Model:
+    """For the commands that take features, which refuse a model of any other kind."""
+    model = read_model(name)
+    try:
+        return as_cepstral(model)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
 
 
 @contextmanager

@@ -18,15 +18,15 @@ def main(model_in: str, feats_rspecifier: str, stats_out: str) -> None:
     Example:
       slds-acc-stats exp/0.mdl scp:data/train/split4/1/feats.scp exp/0.1.acc
     """
-    from gsplit_enhance.cli.model_files import open_model_output, read_model
+    from gsplit_enhance.cli.model_files import open_model_output, read_cepstral_model
     from gsplit_enhance.enhance.coordinates import Coordinates
+    from gsplit_enhance.enhance.training import training_cepstra
     from gsplit_enhance.model.files import encode_statistics
-    from gsplit_enhance.model.training import training_cepstra
     from gsplit_enhance.prior.em import Accumulator
 
-    model, source = read_model(model_in), TableReader(feats_rspecifier)
+    model, source = read_cepstral_model(model_in), TableReader(feats_rspecifier)
     accumulator, coordinates = Accumulator(model.regimes), Coordinates(model.front_end)
-    levelled = not model.regimes.is_dynamic
+    levelled = model.kind == "tracked"
     with open_model_output(stats_out) as stream:
         process_utterances(
             source,

@@ -22,11 +22,11 @@ def main(model_in: str, model_out: str, stats_in: tuple[str, ...]) -> None:
     Example:
       slds-est exp/0.mdl exp/1.mdl exp/0.*.acc
     """
-    from gsplit_enhance.cli.model_files import read_model
+    from gsplit_enhance.cli.model_files import read_cepstral_model
+    from gsplit_enhance.enhance.training import reestimated
     from gsplit_enhance.model.files import decode_statistics, encode_model
-    from gsplit_enhance.model.training import reestimated
 
-    model = read_model(model_in)
+    model = read_cepstral_model(model_in)
     shares = (decode_input(name, partial(decode_statistics, regimes=model.regimes)) for name in stats_in)
     regimes = reestimated(model.regimes, reduce(operator.add, shares), "Before the update")
     with open_output(model_out) as stream:

@@ -5,8 +5,8 @@ import click
 from gsplit_enhance.cli.command import kaldi_command
 from gsplit_enhance.cli.loop import process_utterances
 from gsplit_enhance.cli.mfcc_options import read_mfcc_config
+from gsplit_enhance.enhance.presets import DEFAULT_PRESET, PRESETS
 from gsplit_enhance.kaldi.tables import TableReader
-from gsplit_enhance.model.presets import DEFAULT_PRESET, PRESETS
 
 
 @kaldi_command("train-slds")
@@ -33,8 +33,8 @@ def main(mfcc_config: str, preset: str, feats_rspecifier: str, model_out: str, *
       train-slds --mfcc-config=conf/mfcc.conf scp:data/train/feats.scp exp/prior.mdl
     """
     from gsplit_enhance.cli.model_files import open_model_output
+    from gsplit_enhance.enhance.training import Trainer
     from gsplit_enhance.model.files import encode_model
-    from gsplit_enhance.model.training import Trainer
 
     trainer = Trainer(read_mfcc_config(mfcc_config), preset, **options)
     source = TableReader(feats_rspecifier)

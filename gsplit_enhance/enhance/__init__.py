@@ -1,1 +1,1 @@
-"""Estimating clean cepstra and their variances from noisy ones."""
+"""The cepstral way: its models, their training, and estimating clean cepstra from noisy ones."""

@@ -1,18 +1,22 @@
 """Noisy features in, clean features and their variances out."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gsplit_enhance.enhance.coordinates import Coordinates
 from gsplit_enhance.enhance.filter import Filter
-from gsplit_enhance.enhance.kernel.arguments import Estimate
+from gsplit_enhance.enhance.method import Method
 from gsplit_enhance.enhance.misfit import check_frames
+from gsplit_enhance.enhance.model import Model, as_cepstral
 from gsplit_enhance.enhance.recursive import RecursiveMethod
 from gsplit_enhance.enhance.tracked import TrackedMethod
 from gsplit_enhance.errors import InputError
-from gsplit_enhance.model.model import Model
+from gsplit_enhance.estimate import Estimate
+from gsplit_enhance.frontend.space import CepstralSpace
 
 MAX_LOOKAHEAD = 300
 _STREAM_HISTORY = 200
@@ -22,13 +26,14 @@ class Enhancer:
     """Enhances with a `Model`. Keywords override its `Settings`. Threads may share one."""
 
     def __init__(self, model: Model, **overrides: Any) -> None:
+        model = as_cepstral(model)
         settings = replace(model.settings, **overrides)
         self._model, self._coordinates = model, Coordinates(model.front_end)
         space = self._coordinates.space
         if settings.num_splits and settings.num_directions > 2 * model.regimes.dim:
             raise InputError(f"--num-directions exceeds the state's {2 * model.regimes.dim} dimensions")
         filter_ = Filter(model.regimes, space, settings)
-        self._method: Any
+        self._method: Method[Any]
         if model.tracker:
             self._method = TrackedMethod(filter_, model.tracker, space.dct, settings, model.pause[0, 0])
         elif settings.contrast:
@@ -52,12 +57,13 @@ class Enhancer:
 
     def stream(self, max_lookahead: int) -> "Stream":
         """Begin an utterance whose frames arrive in chunks."""
-        return Stream(self, max_lookahead)
+        enhance_part = partial(self._enhance_part, self._method.new_memory())
+        return Stream(enhance_part, self._coordinates.space, max_lookahead)
 
-    def _enhance_part(self, visible: np.ndarray, start: int, end: int, memory: Any) -> Estimate:
+    def _enhance_part(self, memory: object, visible: np.ndarray, start: int, end: int) -> Estimate:
         cepstra = self._coordinates.to_cepstra(visible)
         sound = self._coordinates.has_sound(cepstra)
-        first, last = np.count_nonzero(sound[:start]), np.count_nonzero(sound[:end])
+        first, last = int(sound[:start].sum()), int(sound[:end].sum())
         estimate = self._method.part(cepstra[sound], first, last, memory) if first < last else None
         return self._to_features(estimate, sound[start:end])
 
@@ -77,14 +83,20 @@ class Stream:
     """One utterance, enhanced as it arrives. The numbers do not depend on how it is cut into chunks.
 
     No frame's estimate uses, or waits for, more than `max_lookahead` later frames.
+    `Enhancer.stream` makes one, with an `enhance_part(visible, start, end)` for this utterance alone.
     """
 
-    def __init__(self, enhancer: Enhancer, max_lookahead: int) -> None:
+    def __init__(
+        self,
+        enhance_part: Callable[[np.ndarray, int, int], Estimate],
+        space: CepstralSpace,
+        max_lookahead: int,
+    ) -> None:
         if not 0 <= max_lookahead <= MAX_LOOKAHEAD:
             raise InputError(f"--max-lookahead={max_lookahead} must be from 0 to {MAX_LOOKAHEAD} frames")
-        self._enhancer, self._memory = enhancer, enhancer._method.new_memory()
+        self._enhance_part, self._space = enhance_part, space
         self._reach, self._hop = max_lookahead + 1, max_lookahead // 2 + 1
-        self._frames = np.empty((0, enhancer._model.regimes.dim), np.float32)
+        self._frames = np.empty((0, space.options.num_ceps), np.float32)
         self._next = 0
         self._finished = False
 
@@ -94,7 +106,7 @@ class Stream:
             raise InputError("the stream is finished; begin a new one for the next utterance")
         if len(features):
             features = np.asarray(features, np.float32)
-            check_frames(features, self._enhancer._coordinates.space)
+            check_frames(features, self._space)
             self._frames = np.concatenate([self._frames, features])
         ready = []
         while self._next + self._reach <= len(self._frames):
@@ -108,7 +120,7 @@ class Stream:
 
     def _emit(self, count: int) -> Estimate:
         visible = self._frames[: self._next + self._reach]
-        estimate = self._enhancer._enhance_part(visible, self._next, self._next + count, self._memory)
+        estimate = self._enhance_part(visible, self._next, self._next + count)
         forgotten = max(0, self._next + count - _STREAM_HISTORY)
         self._frames, self._next = self._frames[forgotten:], self._next + count - forgotten
         return estimate

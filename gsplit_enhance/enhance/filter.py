@@ -4,7 +4,6 @@ import numpy as np
 
 from gsplit_enhance.enhance.kernel.arguments import (
     Beliefs,
-    Estimate,
     LanePrior,
     Noise,
     Observation,
@@ -12,6 +11,7 @@ from gsplit_enhance.enhance.kernel.arguments import (
     State,
 )
 from gsplit_enhance.enhance.settings import Settings
+from gsplit_enhance.estimate import Estimate
 from gsplit_enhance.frontend.space import CepstralSpace
 from gsplit_enhance.gaussian.scheme import split_scheme
 from gsplit_enhance.prior.chain import Chain

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gsplit_enhance.enhance.filter import Filter
-from gsplit_enhance.enhance.kernel.arguments import Estimate, Noise, State
+from gsplit_enhance.enhance.kernel.arguments import Noise, State
+from gsplit_enhance.estimate import Estimate
 
 NOISE_FRAMES = 20
 _UNSEEN_NOISE_VARIANCE = 0.15

@@ -3,8 +3,9 @@
 import numpy as np
 
 from gsplit_enhance.enhance.filter import Filter
-from gsplit_enhance.enhance.kernel.arguments import Estimate, Noise
+from gsplit_enhance.enhance.kernel.arguments import Noise
 from gsplit_enhance.enhance.settings import Settings
+from gsplit_enhance.estimate import Estimate
 from gsplit_enhance.prior.level import loudness
 from gsplit_enhance.simd.products import column_means
 from gsplit_enhance.tracker.network import Network

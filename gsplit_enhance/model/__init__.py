@@ -1,1 +1,1 @@
-"""A trained model: what it holds, how it is trained, and its file."""
+"""Model files of every kind. The packages that define and run the models never import this one."""

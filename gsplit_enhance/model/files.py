@@ -2,15 +2,17 @@
 
 import dataclasses
 import hashlib
+from collections.abc import Callable
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
 
+from gsplit_enhance.enhance.model import Kind, Model
 from gsplit_enhance.enhance.settings import Settings
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.frontend.options import MfccOptions
 from gsplit_enhance.model.container import read_container, write_container
-from gsplit_enhance.model.model import Model
 from gsplit_enhance.prior.em import Statistics
 from gsplit_enhance.prior.regimes import Regimes, check_size
 from gsplit_enhance.simd import LANES
@@ -27,6 +29,7 @@ def _named_arrays(prefix: str, record: Any) -> dict[str, np.ndarray]:
 
 def encode_model(stream: IO[bytes], model: Model) -> None:
     header = {
+        "kind": model.kind,
         "front_end": model.front_end.to_dict(),
         "preset": model.preset,
         "settings": dataclasses.asdict(model.settings),
@@ -38,20 +41,36 @@ def encode_model(stream: IO[bytes], model: Model) -> None:
 
 
 def decode_model(stream: IO[bytes]) -> Model:
-    """The kernels check no bounds, so every shape and index is checked here."""
     header, arrays = read_container(stream, "model")
-    try:
-        front_end = MfccOptions.from_dict(header["front_end"])
-        if any(array.size and np.abs(array).max() > _LARGEST_PARAMETER for array in arrays.values()):
-            raise ValueError("a parameter is absurdly large")
-        regimes = _regimes(arrays, front_end.num_ceps)
-        tracker = None if regimes.is_dynamic else _tracker(arrays, front_end)
-        pause = _take(arrays, "pause", 2, regimes.dim)
-        return Model(
-            front_end, str(header["preset"]), Settings(**header["settings"]), regimes, tracker, pause
+    # The first release wrote no kind. It had these two.
+    kind = header.get("kind", "tracked" if "tracker.first" in arrays else "recursive")
+    if not isinstance(kind, str) or kind not in _DECODERS:
+        raise InputError(
+            f"the model's kind, {kind!r:.40}, is unknown to this release, "
+            f"which reads {', '.join(_DECODERS)}; upgrade gsplit-enhance"
         )
+    try:
+        return _DECODERS[kind](header, arrays)
     except (ValueError, TypeError, KeyError, IndexError) as error:
         raise InputError(f"the model is inconsistent: {error}") from None
+
+
+def _cepstral_model(kind: Kind, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
+    """The kernels check no bounds, so every shape and index is checked here."""
+    front_end = MfccOptions.from_dict(header["front_end"])
+    if any(array.size and np.abs(array).max() > _LARGEST_PARAMETER for array in arrays.values()):
+        raise ValueError("a parameter is absurdly large")
+    regimes = _regimes(arrays, front_end.num_ceps)
+    tracker = _tracker(arrays, front_end) if kind == "tracked" else None
+    pause = _take(arrays, "pause", 2, regimes.dim)
+    settings = Settings(**header["settings"])
+    return Model(kind, front_end, str(header["preset"]), settings, regimes, tracker, pause)
+
+
+_DECODERS: dict[str, Callable[[dict[str, Any], dict[str, np.ndarray]], Model]] = {
+    "recursive": partial(_cepstral_model, "recursive"),
+    "tracked": partial(_cepstral_model, "tracked"),
+}
 
 
 def _take(arrays: dict[str, np.ndarray], name: str, *shape: int, dtype: type = np.float32) -> np.ndarray:

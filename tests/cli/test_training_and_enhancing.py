@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from gsplit_enhance import Enhancer, load_model, save_model, train_model
+from gsplit_enhance.enhance import training
 from gsplit_enhance.kaldi.tables import TableReader, TableWriter
-from gsplit_enhance.model import training
 
 TRAIN = "train-slds --mfcc-config=mfcc.conf --preset=paper"
 

@@ -9,9 +9,9 @@ from paper_reference import observe, run_filter
 from gsplit_enhance import MfccOptions
 from gsplit_enhance.enhance.filter import Filter
 from gsplit_enhance.enhance.kernel.arguments import Noise
+from gsplit_enhance.enhance.presets import PRESETS
 from gsplit_enhance.frontend.space import CepstralSpace
 from gsplit_enhance.gaussian import split_scheme
-from gsplit_enhance.model.presets import PRESETS
 from gsplit_enhance.prior.regimes import Regimes
 
 PAPER, ACCURATE = PRESETS["paper"].settings, PRESETS["accurate"].settings

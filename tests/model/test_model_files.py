@@ -36,6 +36,18 @@ def test_saving_loses_nothing(toy, tmp_path, preset):
     )
 
 
+@pytest.mark.parametrize(("name", "kind"), [("v1-fast.mdl", "tracked"), ("v1-paper.mdl", "recursive")])
+def test_the_kind_is_inferred_where_absent_and_always_written(tmp_path, name, kind):
+    assert b'"kind"' not in (FIXTURES / name).read_bytes()
+    save_model(load_model(FIXTURES / name), tmp_path / name)
+    assert json.loads((tmp_path / name).read_bytes().split(b"\n")[1])["kind"] == kind
+    assert load_model(tmp_path / name).kind == kind
+
+
+def with_kind(kind):
+    return lambda data: resealed(data[:-4].replace(b"{", b'{"kind": %s, ' % json.dumps(kind).encode(), 1))
+
+
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
@@ -44,6 +56,9 @@ def test_saving_loses_nothing(toy, tmp_path, preset):
         (lambda data: io.BytesIO(data.replace(b"model 1", b"model 2", 1)), "version 2"),
         (lambda data: resealed(data[:-4].replace(b"[2, 13]", b"[2000000000, 2000000000]", 1)), "header"),
         (lambda data: resealed(data[:-4].replace(b'"<f4"', b'"|O"', 1)), "unsupported"),
+        (with_kind("oracle"), "kind, 'oracle', is unknown.*upgrade"),
+        (with_kind(["tracked"]), "is unknown"),
+        (with_kind("recursive"), "not those of a recursive model"),
     ],
 )
 def test_damaged_files_are_refused(damage, cause):

@@ -60,10 +60,3 @@ class Beliefs(NamedTuple):
 
     evidence: np.ndarray
     smoothed: np.ndarray
-
-
-class Estimate(NamedTuple):
-    """Clean cepstra and the variance of each, both (T, D)."""
-
-    means: np.ndarray
-    variances: np.ndarray

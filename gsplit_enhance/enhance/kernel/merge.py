@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsplit_enhance.enhance.kernel.arguments import Estimate
+from gsplit_enhance.estimate import Estimate
 from gsplit_enhance.simd import LANES
 from gsplit_enhance.simd.algebra import fill
 from gsplit_enhance.simd.compile import subroutine

@@ -13,7 +13,6 @@ import numpy as np
 from gsplit_enhance.enhance.kernel import merge
 from gsplit_enhance.enhance.kernel.arguments import (
     Beliefs,
-    Estimate,
     LanePrior,
     Noise,
     Observation,
@@ -22,6 +21,7 @@ from gsplit_enhance.enhance.kernel.arguments import (
 )
 from gsplit_enhance.enhance.kernel.directions import split_covariance
 from gsplit_enhance.enhance.kernel.update import Hypotheses, Update, correct, measure
+from gsplit_enhance.estimate import Estimate
 from gsplit_enhance.simd import LANES
 from gsplit_enhance.simd.algebra import copy, mirror, multiply, multiply_add
 from gsplit_enhance.simd.compile import inline, kernel, subroutine

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from gsplit_enhance.enhance.coordinates import Coordinates
+from gsplit_enhance.enhance.model import Model
+from gsplit_enhance.enhance.presets import DEFAULT_PRESET, PRESETS
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.frontend.options import MfccOptions
-from gsplit_enhance.model.model import Model
-from gsplit_enhance.model.presets import DEFAULT_PRESET, PRESETS
 from gsplit_enhance.prior import em
 from gsplit_enhance.prior.level import loudness
 from gsplit_enhance.prior.regimes import Regimes, check_size
@@ -71,7 +71,8 @@ class Trainer:
             PRESETS[preset], **{name: count for name, count in given.items() if count is not None}
         )
         check_size(self._plan.num_regimes, front_end.num_ceps)
-        if self._plan.tracker_width and self._plan.tracker_steps < 1:
+        self._tracked = self._plan.kind == "tracked"
+        if self._tracked and self._plan.tracker_steps < 1:
             raise InputError("the tracker needs at least one training step")
         self._front_end, self._preset, self._fit_count_to_data = front_end, preset, num_regimes is None
         self._coordinates, self._rng = Coordinates(front_end), np.random.default_rng(seed)
@@ -80,7 +81,7 @@ class Trainer:
 
     def add(self, features: np.ndarray) -> None:
         """Offer one clean utterance. Raises `InputError` if it does not fit the front end."""
-        cepstra, level = training_cepstra(features, self._coordinates, self._plan.tracker_width > 0)
+        cepstra, level = training_cepstra(features, self._coordinates, self._tracked)
         for start in range(0, len(cepstra), em.PIECE_FRAMES):
             piece = cepstra[start : start + em.PIECE_FRAMES].copy()
             heapq.heappush(self._sample, (self._rng.random(), self._pieces_seen, piece, level))
@@ -95,23 +96,23 @@ class Trainer:
         _, _, pieces, levels = zip(*sorted(self._sample, key=lambda entry: entry[1]), strict=True)
         count, share = self._count_regimes(frames), 100 * len(pieces) / self._pieces_seen
         logger.info("Training %d regimes on %d frames, about %.3g%% of the input", count, frames, share)
-        regimes = initial_regimes(pieces, count, not plan.tracker_width, self._rng)
+        regimes = initial_regimes(pieces, count, not self._tracked, self._rng)
         for number in range(1, plan.num_passes + 1):
             statistics = em.accumulate(regimes, pieces)
             regimes = reestimated(regimes, statistics, f"Pass {number} of {plan.num_passes}")
 
         tracker = None
-        if plan.tracker_width:
+        if self._tracked:
             from gsplit_enhance.tracker.training import train_tracker  # imports SciPy, which is slow
 
             shape = plan.tracker_width, plan.tracker_dilations
             tracker = train_tracker(self._coordinates.space, pieces, *shape, plan.tracker_steps, self._rng)
         pause = _pause(pieces, float(np.mean(levels)))
-        return Model(self._front_end, self._preset, plan.settings, regimes, tracker, pause)
+        return Model(plan.kind, self._front_end, self._preset, plan.settings, regimes, tracker, pause)
 
     def _count_regimes(self, frames: int) -> int:
         count, dim = self._plan.num_regimes, self._front_end.num_ceps
-        if not (self._fit_count_to_data and self._plan.tracker_width):
+        if not (self._fit_count_to_data and self._tracked):
             return count
         affordable = count // 4 if dim > 20 else count  # An update costs the cube of the dimension.
         return max(1, min(affordable, frames // (_FRAMES_PER_REGIME_AND_DIMENSION * dim)))

@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass, replace
 
+from gsplit_enhance.enhance.model import Kind
 from gsplit_enhance.enhance.settings import Settings
 
 
 @dataclass(frozen=True)
 class Preset:
-    """How a model is trained, and the settings that it records.
+    """How a model is trained, and the settings that it records."""
 
-    A preset with a tracker, of `tracker_width` above zero, has static regimes.
-    """
-
+    kind: Kind
     num_regimes: int
     num_passes: int
     settings: Settings
@@ -33,6 +32,7 @@ _TRACKED = Settings(
 DEFAULT_PRESET = "accurate"
 PRESETS = {
     "accurate": Preset(
+        kind="tracked",
         num_regimes=1024,
         num_passes=10,
         settings=_TRACKED,
@@ -41,6 +41,7 @@ PRESETS = {
         tracker_steps=14000,
     ),
     "fast": Preset(
+        kind="tracked",
         num_regimes=32,
         num_passes=10,
         settings=replace(_TRACKED, span=16, filter_weight=0.25),
@@ -49,6 +50,7 @@ PRESETS = {
         tracker_steps=8000,
     ),
     "paper": Preset(
+        kind="recursive",
         num_regimes=16,
         num_passes=8,
         settings=Settings(num_splits=1, num_iters=2, observation_floor=1e-3, likelihood_scale=1.0),
