@@ -1,4 +1,4 @@
-"""Noise-robust cepstra, with their uncertainty, for Kaldi recognisers.
+"""Noise-robust features with their uncertainty, and denoised audio, for speech recognisers.
 
 The names here do on arrays what the commands do on tables. `gsplit_enhance.gaussian` splits and merges
 Gaussians, and `gsplit_enhance.acoustic` scores and trains GMMs under uncertainty.
@@ -11,14 +11,18 @@ __version__ = "0.1.0"
 
 # Imported on first use: the commands must limit NumPy's threads before it loads, and start quickly.
 _MODULES = {
+    "AudioEnhancer": "spectral.enhancer",
     "Enhancer": "enhance.enhancer",
     "Estimate": "estimate",
+    "FbankOptions": "frontend.options",
     "InputError": "errors",
     "MfccOptions": "frontend.options",
     "Model": "enhance.model",
+    "SpectralModel": "spectral.model",
     "Stream": "enhance.enhancer",
     "append_deltas": "frontend.deltas",
     "apply_cmn": "frontend.cmn",
+    "compute_fbank": "frontend.mfcc",
     "compute_mfcc": "frontend.mfcc",
     "load_model": "api",
     "save_model": "api",
@@ -26,14 +30,18 @@ _MODULES = {
     "train_model": "api",
 }
 __all__ = [
+    "AudioEnhancer",
     "Enhancer",
     "Estimate",
+    "FbankOptions",
     "InputError",
     "MfccOptions",
     "Model",
+    "SpectralModel",
     "Stream",
     "append_deltas",
     "apply_cmn",
+    "compute_fbank",
     "compute_mfcc",
     "load_model",
     "save_model",
@@ -49,9 +57,11 @@ if TYPE_CHECKING:
     from gsplit_enhance.estimate import Estimate
     from gsplit_enhance.frontend.cmn import apply_cmn
     from gsplit_enhance.frontend.deltas import append_deltas
-    from gsplit_enhance.frontend.mfcc import compute_mfcc
-    from gsplit_enhance.frontend.options import MfccOptions
+    from gsplit_enhance.frontend.mfcc import compute_fbank, compute_mfcc
+    from gsplit_enhance.frontend.options import FbankOptions, MfccOptions
     from gsplit_enhance.frontend.transform import splice_transform
+    from gsplit_enhance.spectral.enhancer import AudioEnhancer
+    from gsplit_enhance.spectral.model import SpectralModel
 else:
 
     def __getattr__(name: str) -> object:

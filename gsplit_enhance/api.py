@@ -13,7 +13,7 @@ from gsplit_enhance.enhance.training import Trainer
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.frontend.options import MfccOptions
 from gsplit_enhance.kaldi.output import open_output
-from gsplit_enhance.model.files import decode_model, encode_model
+from gsplit_enhance.model.files import AnyModel, decode_model, encode_model
 
 
 def train_model(
@@ -40,8 +40,8 @@ def train_model(
     return trainer.train()
 
 
-def load_model(name: str | os.PathLike[str]) -> Model:
-    """From a file, or a name such as `builtin:8k`. Unlike a command's argument, the name is never a pipe."""
+def load_model(name: str | os.PathLike[str]) -> AnyModel:
+    """From a file, or a name such as `builtin:general`. Unlike a command's argument, it is never a pipe."""
     with Path(builtin.resolve(os.fspath(name), ".mdl")).open("rb") as stream:
         try:
             return decode_model(stream)
@@ -49,7 +49,7 @@ def load_model(name: str | os.PathLike[str]) -> Model:
             raise InputError(f"{name}: {error}") from None
 
 
-def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+def save_model(model: AnyModel, path: str | os.PathLike[str]) -> None:
     """The file appears whole or not at all."""
     with open_output(Path(path).absolute()) as stream:
         encode_model(stream, model)

@@ -1,18 +1,20 @@
-"""The options of `compute-mfcc`, for its command line and for every command that reads an `mfcc.conf`."""
+"""The options of `compute-mfcc` and `compute-fbank`, and of every command that reads an `mfcc.conf`."""
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 from gsplit_enhance.errors import InputError
-from gsplit_enhance.frontend.options import STYLE_DEFAULTS, WINDOW_TYPES, MfccOptions
+from gsplit_enhance.frontend.options import STYLE_DEFAULTS, WINDOW_TYPES, FrontEnd, MfccOptions
 from gsplit_enhance.kaldi.option_files import parse_bool, read_option_file
 
-# One entry for each field of MfccOptions, which supplies the type and the default.
+Options = TypeVar("Options", bound=FrontEnd)
+
+# One entry for each field of MfccOptions and FbankOptions, which supply the type and the default.
 _FRONT_END_HELP = {
-    "style": "Whose cepstra to compute: kaldi, or psf for python_speech_features'.",
+    "style": "Whose features to compute: kaldi, or psf for python_speech_features'.",
     "sample_frequency": "Sample rate of the audio, in Hz.",
     "frame_length": "Frame length in milliseconds.",
     "frame_shift": "Frame shift in milliseconds.",
@@ -30,13 +32,15 @@ _FRONT_END_HELP = {
     "vtln_high": "Upper knee; if negative, counted from the Nyquist frequency.",
     "num_ceps": "Number of cepstra, C0 included.",
     "cepstral_lifter": "Lifter constant; 0 for none.",
-    "use_energy": "Replace C0 by the log energy.",
+    "use_energy": "Give the log energy, in place of C0 or before the filter banks.",
     "raw_energy": "Take the energy before pre-emphasis and windowing.",
     "energy_floor": "Least energy, with --use-energy=true.",
     "htk_compat": "Put the energy, or C0 times the square root of 2, last.",
+    "use_log_fbank": "Take the logarithm of each filter's output.",
+    "use_power": "Filter the power spectrum; if false, the magnitudes.",
 }
 
-# The options that leave the meaning of the cepstra alone: name, type, default and help.
+# The options that leave the meaning of the features alone: name, type, default and help.
 _OTHER_OPTIONS: list[tuple[str, Any, Any, str]] = [
     ("segments", str, None, "Kaldi segments file: compute features for these parts of the recordings."),
     ("channel", click.IntRange(-1), -1, "Channel to use, from 0; -1 expects mono."),
@@ -51,23 +55,33 @@ _OTHER_OPTIONS: list[tuple[str, Any, Any, str]] = [
     ("write_utt2dur", str, None, "Wspecifier for each utterance's duration in seconds."),
     ("debug_mel", bool, False, "Log the weights of the mel filters."),
     ("max_feature_vectors", int, -1, "Accepted for Kaldi's sake. It has no effect there either."),
+    ("enhance", str, None, "Remove noise and reverberation with this model, such as builtin:general."),
+    ("strength", float, None, "How much of them to remove, from 0 to 1.  [default: 1]"),
+    ("write_variances", str, None, "Wspecifier for the variance of every enhanced value."),
+    ("num_threads", click.IntRange(1, 256), 1, "The number of cores to enhance on."),
 ]
 _STANDARD_OPTIONS = ("config", "verbose", "print_args", "help")
 
 
-def mfcc_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add all the options to a click command. `front_end_of` collects those that make a `MfccOptions`."""
+def feature_options(kind: type[FrontEnd]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Adds all the options to a click command. `front_end_of` collects those that make a `kind`."""
     front_end = [
         (field.name, field.type, field.default, _FRONT_END_HELP[field.name] + _style_defaults(field.name))
-        for field in dataclasses.fields(MfccOptions)
+        for field in dataclasses.fields(kind)
     ]
-    for name, kind, default, text in reversed(front_end + _OTHER_OPTIONS):
-        command = click.option("--" + name.replace("_", "-"), type=kind, default=default, help=text)(command)
-    return command
+
+    def add_options(command: Callable[..., Any]) -> Callable[..., Any]:
+        for name, type_, default, text in reversed(front_end + _OTHER_OPTIONS):
+            command = click.option("--" + name.replace("_", "-"), type=type_, default=default, help=text)(
+                command
+            )
+        return command
+
+    return add_options
 
 
-def front_end_of(values: Mapping[str, Any]) -> MfccOptions:
-    return MfccOptions(**{name: value for name, value in values.items() if name in _FRONT_END_HELP})
+def front_end_of(kind: type[Options], values: Mapping[str, Any]) -> Options:
+    return kind(**{name: value for name, value in values.items() if name in _FRONT_END_HELP})
 
 
 def read_mfcc_config(path: str) -> MfccOptions:
@@ -91,7 +105,7 @@ def read_mfcc_config(path: str) -> MfccOptions:
             raise InputError(
                 "--subtract-mean=true hides the level of the noise; enhance first, then apply-cmn"
             )
-        return front_end_of(values)
+        return front_end_of(MfccOptions, values)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -9,10 +9,11 @@ from gsplit_enhance.enhance.model import Model, as_cepstral
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.output import open_output
 from gsplit_enhance.kaldi.streams import decode_input, refusing_to_read
-from gsplit_enhance.model.files import decode_model
+from gsplit_enhance.model.files import AnyModel, decode_model
+from gsplit_enhance.spectral.model import SpectralModel
 
 
-def read_model(name: str) -> Model:
+def read_model(name: str) -> AnyModel:
     """From a file, `-`, `command |` or a name such as `builtin:8k`."""
     return decode_input(builtin.resolve(name, ".mdl"), decode_model)
 
@@ -24,6 +25,17 @@ def read_cepstral_model(name: str) -> Model:
         return as_cepstral(model)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
+
+
+def read_spectral_model(name: str) -> SpectralModel:
+    """For the commands that take audio."""
+    model = read_model(name)
+    if not isinstance(model, SpectralModel):
+        raise InputError(
+            f"{name} enhances features, so give it to enhance-features; "
+            "audio needs builtin:general or a model from train-enhancer"
+        )
+    return model
 
 
 @contextmanager

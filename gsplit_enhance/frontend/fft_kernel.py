@@ -1,7 +1,7 @@
 """Power spectra of 16 real frames at once, one frame in each vector lane, for any even length.
 
 A frame of 2n samples is read as n complex values and transformed in place by decimation in frequency.
-That leaves the spectrum in digit-reversed order; `fft_plan` in `mfcc_tables` says where each bin is.
+That leaves the spectrum in digit-reversed order; `fft_plan` in `tables` says where each bin is.
 """
 
 import numpy as np

@@ -3,10 +3,10 @@
 import numpy as np
 
 from gsplit_enhance.errors import InputError
-from gsplit_enhance.frontend.options import MfccOptions
+from gsplit_enhance.frontend.options import FrontEnd
 
 
-def analysis_window(options: MfccOptions) -> np.ndarray:
+def analysis_window(options: FrontEnd) -> np.ndarray:
     """The window, of shape (frame_samples,)."""
     phase = np.linspace(0, 2 * np.pi, options.frame_samples)
     hann = 0.5 - 0.5 * np.cos(phase)
@@ -25,13 +25,13 @@ def analysis_window(options: MfccOptions) -> np.ndarray:
     return np.ones_like(phase)
 
 
-def filter_corners(options: MfccOptions) -> np.ndarray:
+def filter_corners(options: FrontEnd) -> np.ndarray:
     """Corner frequencies in Hz, evenly spaced in mel: filter i spans corners i to i + 2."""
-    mels = np.linspace(_mel(options.low_freq), _mel(options.top_freq), options.num_mel_bins + 2)
+    mels = np.linspace(to_mel(options.low_freq), to_mel(options.top_freq), options.num_mel_bins + 2)
     return 700 * np.expm1(mels / 1127)
 
 
-def mel_filters(options: MfccOptions, vtln_warp: float = 1.0) -> np.ndarray:
+def mel_filters(options: FrontEnd, vtln_warp: float = 1.0) -> np.ndarray:
     """Weights of shape (num_mel_bins, fft_size // 2 + 1) that turn a power spectrum into mel energies."""
     filters = _psf_filters(options, vtln_warp) if options.style == "psf" else _triangles(options, vtln_warp)
     empty = np.flatnonzero(~filters.any(axis=1))
@@ -43,23 +43,23 @@ def mel_filters(options: MfccOptions, vtln_warp: float = 1.0) -> np.ndarray:
     return filters
 
 
-def _mel(hertz: np.ndarray | float) -> np.ndarray:
+def to_mel(hertz: np.ndarray | float) -> np.ndarray:
     return 1127 * np.log1p(hertz / 700)
 
 
-def _triangles(options: MfccOptions, vtln_warp: float) -> np.ndarray:
+def _triangles(options: FrontEnd, vtln_warp: float) -> np.ndarray:
     corners = filter_corners(options)
     if vtln_warp != 1:
         corners = _warped(corners, options, vtln_warp)
-    mels = _mel(corners)[:, None]
+    mels = to_mel(corners)[:, None]
     left, centre, right = mels[:-2], mels[1:-1], mels[2:]
-    bins = _mel(np.fft.rfftfreq(options.fft_size, 1 / options.sample_frequency))
+    bins = to_mel(np.fft.rfftfreq(options.fft_size, 1 / options.sample_frequency))
     filters = np.minimum((bins - left) / (centre - left), (right - bins) / (right - centre)).clip(min=0)
     filters[:, -1] = 0  # Kaldi never uses the last bin
     return filters
 
 
-def _warped(hertz: np.ndarray, options: MfccOptions, warp: float) -> np.ndarray:
+def _warped(hertz: np.ndarray, options: FrontEnd, warp: float) -> np.ndarray:
     """Kaldi's VTLN: f / warp between two knees, and straight lines from there to the fixed band edges."""
     low, top = options.low_freq, options.top_freq
     vtln_high = options.vtln_high + (options.sample_frequency / 2 if options.vtln_high < 0 else 0)
@@ -72,7 +72,7 @@ def _warped(hertz: np.ndarray, options: MfccOptions, warp: float) -> np.ndarray:
     return np.interp(hertz, [low, *knees, top], [low, knees[0] / warp, knees[1] / warp, top])
 
 
-def _psf_filters(options: MfccOptions, vtln_warp: float) -> np.ndarray:
+def _psf_filters(options: FrontEnd, vtln_warp: float) -> np.ndarray:
     from python_speech_features import get_filterbanks  # imports SciPy, which the other style does without
 
     if vtln_warp != 1:

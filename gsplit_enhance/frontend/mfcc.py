@@ -1,46 +1,91 @@
-"""Mel-frequency cepstra as Kaldi or python_speech_features computes them."""
+"""Cepstra and filter banks as Kaldi or python_speech_features computes them."""
 
+import warnings
 import zlib
+from collections.abc import Iterator
 
 import numpy as np
 
 from gsplit_enhance.errors import InputError
-from gsplit_enhance.frontend.mfcc_tables import mfcc_tables
-from gsplit_enhance.frontend.options import MfccOptions
-from gsplit_enhance.frontend.signal import Signal, mirror_extended, zero_extended
+from gsplit_enhance.frontend.options import FbankOptions, FrontEnd, MfccOptions
+from gsplit_enhance.frontend.signal import (
+    FULL_SCALE,
+    Signal,
+    check_amplitude,
+    is_unit_scale,
+    mirror_extended,
+    zero_extended,
+)
+from gsplit_enhance.frontend.tables import front_end_tables
 from gsplit_enhance.simd import LANES
 from gsplit_enhance.simd.memory import aligned_empty
 from gsplit_enhance.simd.standalone import StandaloneKernel
 
-MAX_AMPLITUDE = 1e12  # above this a power spectrum could overflow single precision
+_LARGEST_UNIT_SCALE_DITHER = 1e-3
 _SAMPLES_PER_CALL = 1 << 18
 
-_cepstra = StandaloneKernel("gsplit_enhance.frontend.mfcc_kernel", "cepstra")
+_features = StandaloneKernel("gsplit_enhance.frontend.features_kernel", "features")
 
 
 def compute_mfcc(samples: Signal, options: MfccOptions, key: str = "", vtln_warp: float = 1.0) -> np.ndarray:
     """Features of shape (frames, num_ceps), float32.
 
-    `samples` is one channel at `options.sample_frequency` on the 16-bit scale, ±32768. The dither is a
-    function of `key` alone. Raises `InputError` if the audio is too short for a frame, or not finite.
+    `samples` is one channel at `options.sample_frequency` on the 16-bit scale, ±32768. Floats within ±1,
+    which a dither on that scale would drown, are scaled up to it. The dither is a function of `key` alone.
+    Raises `InputError` if the audio is too short for a frame, or not finite.
     """
-    if isinstance(samples, np.ndarray) and samples.ndim != 1:
+    return _whole(samples, options, key, vtln_warp)
+
+
+def compute_fbank(
+    samples: Signal, options: FbankOptions, key: str = "", vtln_warp: float = 1.0
+) -> np.ndarray:
+    """Filter-bank features of shape (frames, num_mel_bins + use_energy); otherwise as `compute_mfcc`."""
+    return _whole(samples, options, key, vtln_warp)
+
+
+def _whole(samples: Signal, options: FrontEnd, key: str, vtln_warp: float) -> np.ndarray:
+    scaled = on_scale_of_dither(samples, options)
+    if scaled is not samples:
+        warnings.warn(
+            f"the samples lie within ±1, and were multiplied by {FULL_SCALE} as Kaldi's are", stacklevel=3
+        )
+    blocks = list(feature_blocks(scaled, options, key, vtln_warp))
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+
+def on_scale_of_dither(samples: Signal, options: FrontEnd) -> Signal:
+    """A caller's one channel, on the 16-bit scale if the front end's dither is meant for that."""
+    if not isinstance(samples, np.ndarray):
+        return samples
+    if samples.ndim != 1:
         raise InputError(f"expected the samples of one channel, not an array of shape {samples.shape}")
-    tables = mfcc_tables(options, vtln_warp)
+    if abs(options.dither) > _LARGEST_UNIT_SCALE_DITHER and is_unit_scale(samples):
+        return samples * np.float32(FULL_SCALE)
+    return samples
+
+
+def feature_blocks(samples: Signal, options: FrontEnd, key: str, vtln_warp: float) -> Iterator[np.ndarray]:
+    """The features some thousand frames at a time, reading no more of `samples` than those need."""
+    tables = front_end_tables(options, vtln_warp)
     length, shift = len(tables.window), tables.shift
-    feats = np.empty((_count_frames(len(samples), length, shift, options), options.num_ceps), np.float32)
+    count = _count_frames(len(samples), length, shift, options)
     work = aligned_empty(tables.work_vectors * LANES)
     seed = zlib.crc32(key.encode(errors="surrogateescape"))
     frames_per_call = LANES * max(_SAMPLES_PER_CALL // (LANES * shift), 1)
-    for first in range(0, len(feats), frames_per_call):
-        rows = feats[first : first + frames_per_call]
-        start = first * shift + (0 if options.snip_edges else shift // 2 - length // 2)
+    for first in range(0, count, frames_per_call):
+        rows = np.empty((min(frames_per_call, count - first), len(tables.feature_starts)), np.float32)
+        start = first * shift + first_frame_start(options)
         stretch = _stretch(samples, start, start + (len(rows) - 1) * shift + length + LANES, options)
-        _cepstra(rows, stretch, seed + first * length, work, tables)
-    return feats
+        _features(rows, stretch, seed + first * length, work, tables)
+        yield rows
 
 
-def _count_frames(num_samples: int, length: int, shift: int, options: MfccOptions) -> int:
+def first_frame_start(options: FrontEnd) -> int:
+    return 0 if options.snip_edges else options.shift_samples // 2 - options.frame_samples // 2
+
+
+def _count_frames(num_samples: int, length: int, shift: int, options: FrontEnd) -> int:
     needed = length if options.snip_edges else shift - shift // 2
     if num_samples < needed:
         raise InputError(
@@ -51,7 +96,7 @@ def _count_frames(num_samples: int, length: int, shift: int, options: MfccOption
     return 1 + (num_samples - needed) // shift
 
 
-def _stretch(samples: Signal, start: int, stop: int, options: MfccOptions) -> np.ndarray:
+def _stretch(samples: Signal, start: int, stop: int, options: FrontEnd) -> np.ndarray:
     """The samples under some frames, continued past the recording's ends as the style requires."""
     if options.style == "psf":  # pre-emphasises the recording, not each frame, and pads afterwards
         raw = zero_extended(samples, start - 1, stop).astype(np.float64)
@@ -59,6 +104,5 @@ def _stretch(samples: Signal, start: int, stop: int, options: MfccOptions) -> np
         stretch[max(len(samples) - start, 0) :] = 0
     else:
         stretch = (zero_extended if options.snip_edges else mirror_extended)(samples, start, stop)
-    if not -MAX_AMPLITUDE < stretch.min() <= stretch.max() < MAX_AMPLITUDE:
-        raise InputError(f"the audio contains NaN, infinity or samples beyond ±{MAX_AMPLITUDE:g}")
+    check_amplitude(stretch)
     return stretch

@@ -1,11 +1,11 @@
-"""The description of a front end: everything that decides what its cepstra mean."""
+"""The description of a front end: everything that decides what its features mean."""
 
 import dataclasses
 import math
 import numbers
 import struct
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 from gsplit_enhance.errors import InputError
 
@@ -39,8 +39,8 @@ _BY_STYLE: Any = None
 
 
 @dataclasses.dataclass(frozen=True)
-class MfccOptions:
-    """The options of Kaldi's ``compute-mfcc-feats``, under its names, plus `style`.
+class FrontEnd:
+    """The options that MFCCs and filter banks share, under Kaldi's names, plus `style`.
 
     Frequencies are in Hz, `frame_length` and `frame_shift` in milliseconds. ``style="psf"`` selects
     python_speech_features' algorithm and its defaults. Invalid values raise `InputError`.
@@ -62,8 +62,6 @@ class MfccOptions:
     high_freq: float = 0.0
     vtln_low: float = 100.0
     vtln_high: float = -500.0
-    num_ceps: int = 13
-    cepstral_lifter: float = 22.0
     use_energy: bool = True
     raw_energy: bool = _BY_STYLE
     energy_floor: float = 0.0
@@ -83,9 +81,9 @@ class MfccOptions:
         return dataclasses.asdict(self)
 
     @classmethod
-    def from_dict(cls, values: Mapping[str, Any]) -> "MfccOptions":
+    def from_dict(cls, values: Mapping[str, Any]) -> Self:
         unknown = sorted(set(values) - {field.name for field in dataclasses.fields(cls)})
-        _require(not unknown, f"unknown MFCC options: {', '.join(unknown)}")
+        _require(not unknown, f"unknown front-end options: {', '.join(unknown)}")
         return cls(**values)
 
     @property
@@ -145,14 +143,38 @@ class MfccOptions:
             f"--num-mel-bins={self.num_mel_bins} must be between 3 and {MAX_MEL_BINS}",
         )
         _require(
-            1 <= self.num_ceps <= self.num_mel_bins,
-            f"--num-ceps={self.num_ceps} must be between 1 and --num-mel-bins={self.num_mel_bins}",
-        )
-        _require(
             0 <= self.low_freq < self.top_freq <= self.sample_frequency / 2,
             f"--low-freq={self.low_freq:g} and --high-freq={self.high_freq:g} must give a band between 0 and "
             f"{self.sample_frequency / 2:g} Hz, half of --sample-frequency",
         )
+
+
+@dataclasses.dataclass(frozen=True)
+class MfccOptions(FrontEnd):
+    """The options of Kaldi's ``compute-mfcc-feats``."""
+
+    num_ceps: int = 13
+    cepstral_lifter: float = 22.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require(
+            1 <= self.num_ceps <= self.num_mel_bins,
+            f"--num-ceps={self.num_ceps} must be between 1 and --num-mel-bins={self.num_mel_bins}",
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class FbankOptions(FrontEnd):
+    """The options of Kaldi's ``compute-fbank-feats``."""
+
+    use_energy: bool = False
+    use_log_fbank: bool = True
+    use_power: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require(self.use_power or self.style == "kaldi", "--style=psf has no --use-power=false")
 
 
 def _checked(field: dataclasses.Field, value: Any) -> Any:

@@ -12,6 +12,10 @@ ZERO_CROSSINGS = 6
 MAX_RATIO = 100
 
 
+def at_rate(signal: Signal, rate: float, new_rate: float) -> Signal:
+    return signal if rate == new_rate else Resampled(signal, int(rate), int(new_rate))
+
+
 class Resampled:
     """`signal` at another rate, computed when it is sliced."""
 

@@ -4,6 +4,12 @@ from typing import Protocol
 
 import numpy as np
 
+from gsplit_enhance.errors import InputError
+
+FULL_SCALE = 32768
+MAX_AMPLITUDE = 1e12  # above this a power spectrum could overflow single precision
+_UNIT_SCALE_HEADROOM = 8  # mixing and resampling take floats past ±1
+
 
 class Signal(Protocol):
     """One channel of audio: a one-dimensional array, or anything that can be sliced into such arrays."""
@@ -11,6 +17,18 @@ class Signal(Protocol):
     def __len__(self) -> int: ...
 
     def __getitem__(self, span: slice, /) -> np.ndarray: ...
+
+
+def check_amplitude(samples: np.ndarray) -> None:
+    if not -MAX_AMPLITUDE < samples.min() <= samples.max() < MAX_AMPLITUDE:
+        raise InputError(f"the audio contains NaN, infinity or samples beyond ±{MAX_AMPLITUDE:g}")
+
+
+def is_unit_scale(samples: np.ndarray) -> bool:
+    """Whether these are floats for which 1 is full scale, as soundfile returns, and not near-silence."""
+    if samples.dtype.kind != "f" or not samples.size:
+        return False
+    return bool(max(samples.max(), -samples.min()) <= _UNIT_SCALE_HEADROOM and (samples % 1).any())
 
 
 def zero_extended(signal: Signal, start: int, stop: int) -> np.ndarray:

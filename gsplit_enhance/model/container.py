@@ -15,10 +15,11 @@ import numpy as np
 
 from gsplit_enhance.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 adds bytes and half floats. A file that needs neither is written as version 1."""
 MAX_FILE_BYTES = 1 << 30
 _MAGIC = b"gsplit-enhance"
-_DTYPES = ("<i4", "<f4", "<f8")
+_VERSION_OF_DTYPE = {"<i4": 1, "<f4": 1, "<f8": 1, "<f2": 2, "|u1": 2}
 
 
 def write_container(
@@ -26,7 +27,8 @@ def write_container(
 ) -> None:
     stored = {name: array.astype(array.dtype.newbyteorder("<")) for name, array in arrays.items()}
     layout = {name: [array.dtype.str, array.shape] for name, array in stored.items()}
-    lines = f"{_MAGIC.decode()} {kind} {FORMAT_VERSION}\n{json.dumps({**header, 'arrays': layout})}\n"
+    version = max(_VERSION_OF_DTYPE[array.dtype.str] for array in stored.values())
+    lines = f"{_MAGIC.decode()} {kind} {version}\n{json.dumps({**header, 'arrays': layout})}\n"
     data = lines.encode() + b"".join(array.tobytes() for array in stored.values())
     stream.write(data + zlib.crc32(data).to_bytes(4, "little"))
 
@@ -37,10 +39,10 @@ def read_container(stream: IO[bytes], kind: str) -> tuple[dict[str, Any], dict[s
     words = first_line.split()
     if len(words) != 3 or words[:2] != [_MAGIC, kind.encode()]:
         raise InputError(f"not a gsplit-enhance {kind} file: it begins with {first_line[:40]!r}")
-    if words[2] != b"%d" % FORMAT_VERSION:
+    if words[2] not in [b"%d" % version for version in range(1, FORMAT_VERSION + 1)]:
         raise InputError(
             f"format version {words[2].decode(errors='replace')} is unknown to this release, "
-            f"which reads version {FORMAT_VERSION}; upgrade gsplit-enhance"
+            f"which reads up to version {FORMAT_VERSION}; upgrade gsplit-enhance"
         )
     data = bytearray(first_line)
     while piece := stream.read(1 << 20):
@@ -60,7 +62,7 @@ def read_container(stream: IO[bytes], kind: str) -> tuple[dict[str, Any], dict[s
 def _split_arrays(layout: dict[str, Any], payload: bytearray) -> dict[str, np.ndarray]:
     arrays, offset = {}, 0
     for name, (dtype, shape) in layout.items():
-        if dtype not in _DTYPES or not all(isinstance(size, int) and size >= 0 for size in shape):
+        if dtype not in _VERSION_OF_DTYPE or not all(isinstance(size, int) and size >= 0 for size in shape):
             raise ValueError(f"{name} has an unsupported type or shape")
         arrays[name] = np.frombuffer(payload, dtype, math.prod(shape), offset).reshape(shape).copy()
         offset += arrays[name].nbytes

@@ -17,17 +17,26 @@ from gsplit_enhance.prior.em import Statistics
 from gsplit_enhance.prior.regimes import Regimes, check_size
 from gsplit_enhance.simd import LANES
 from gsplit_enhance.simd.memory import aligned
+from gsplit_enhance.spectral.model import SpectralModel
 from gsplit_enhance.tracker.network import Network
 from gsplit_enhance.tracker.tracker import Track, count_inputs
 
+AnyModel = Model | SpectralModel
+
 _LARGEST_PARAMETER = 1e6
+_CLASSIFIER = "classifier."
 
 
 def _named_arrays(prefix: str, record: Any) -> dict[str, np.ndarray]:
     return {f"{prefix}.{field.name}": getattr(record, field.name) for field in dataclasses.fields(record)}
 
 
-def encode_model(stream: IO[bytes], model: Model) -> None:
+def encode_model(stream: IO[bytes], model: AnyModel) -> None:
+    if isinstance(model, SpectralModel):
+        arrays = {_CLASSIFIER + name: weights for name, weights in model.classifier.items()}
+        arrays["graph"] = np.frombuffer(model.graph, np.uint8)
+        write_container(stream, "model", {"kind": model.kind, "hours": model.hours}, arrays)
+        return
     header = {
         "kind": model.kind,
         "front_end": model.front_end.to_dict(),
@@ -40,7 +49,7 @@ def encode_model(stream: IO[bytes], model: Model) -> None:
     )
 
 
-def decode_model(stream: IO[bytes]) -> Model:
+def decode_model(stream: IO[bytes]) -> AnyModel:
     header, arrays = read_container(stream, "model")
     # The first release wrote no kind. It had these two.
     kind = header.get("kind", "tracked" if "tracker.first" in arrays else "recursive")
@@ -67,7 +76,14 @@ def _cepstral_model(kind: Kind, header: dict[str, Any], arrays: dict[str, np.nda
     return Model(kind, front_end, str(header["preset"]), settings, regimes, tracker, pause)
 
 
-_DECODERS: dict[str, Callable[[dict[str, Any], dict[str, np.ndarray]], Model]] = {
+def _spectral_model(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> SpectralModel:
+    graph = arrays.pop("graph").tobytes()
+    classifier = {name.removeprefix(_CLASSIFIER): weights for name, weights in arrays.items()}
+    return SpectralModel(graph, classifier, float(header["hours"]))
+
+
+_DECODERS: dict[str, Callable[[dict[str, Any], dict[str, np.ndarray]], AnyModel]] = {
+    "spectral": _spectral_model,
     "recursive": partial(_cepstral_model, "recursive"),
     "tracked": partial(_cepstral_model, "tracked"),
 }

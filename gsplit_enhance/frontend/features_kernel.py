@@ -1,4 +1,4 @@
-"""The MFCC kernel: 16 consecutive frames side by side, so that every scalar step is one vector instruction.
+"""The feature kernel: 16 consecutive frames side by side, so every scalar step is one vector instruction.
 
 No lane's result depends on the others, so features are the same however a recording is cut into calls.
 """
@@ -11,10 +11,10 @@ from numba import types
 from numba.extending import intrinsic
 
 from gsplit_enhance.frontend.fft_kernel import power_spectrum
-from gsplit_enhance.frontend.mfcc_tables import MfccTables
+from gsplit_enhance.frontend.tables import Tables
 from gsplit_enhance.simd import LANES
 from gsplit_enhance.simd.compile import inline, kernel, subroutine
-from gsplit_enhance.simd.lanes import Vector, load, log, maximum, splat, vector
+from gsplit_enhance.simd.lanes import Vector, load, log, maximum, splat, sqrt, vector
 from gsplit_enhance.simd.tiles import Tile, column, column_at
 
 _HALF = LANES // 2
@@ -93,24 +93,28 @@ def _apply_window(frame: Tile, mean: Vector, preemphasis: float, window: np.ndar
     return energy
 
 
-@inline
-def _weighted_sum(values: Tile, start: int, weights: np.ndarray, first_weight: int, count: int) -> Vector:
-    total = splat(0.0)
-    for i in range(count):
-        total += values[start + i] * weights[np.uint64(first_weight + i)]
-    return total
+@subroutine
+def _apply_runs(
+    values: Tile, sums: Tile, starts: np.ndarray, lengths: np.ndarray, weights: np.ndarray
+) -> None:
+    """Multiply by a matrix of which each row is one run of weights."""
+    first_weight = 0
+    for row in range(len(starts)):
+        total, start = splat(0.0), starts[row]
+        for i in range(lengths[row]):
+            total += values[start + i] * weights[np.uint64(first_weight + i)]
+        sums[row] = total
+        first_weight += lengths[row]
 
 
 @kernel()
-def cepstra(
-    feats: np.ndarray, samples: np.ndarray, counter: int, work: np.ndarray, tables: MfccTables
-) -> None:
+def features(feats: np.ndarray, samples: np.ndarray, counter: int, work: np.ndarray, tables: Tables) -> None:
     """Fill the rows of `feats` from frames that start at samples[0]. `samples` ends in 15 spare values.
 
     `counter` is the dither's position in its sequence. `work` has room for `tables.work_vectors` vectors.
     """
     length, fft_size = len(tables.window), 2 * len(tables.places)
-    num_frames, num_ceps = feats.shape
+    num_frames, dim = feats.shape
     channels = len(tables.floors)
     frame = column_at(work, 0, 1)
     power = column_at(work, max(fft_size + LANES, channels), 1)
@@ -126,16 +130,17 @@ def cepstra(
         power_spectrum(frame, power, tables.radices, tables.places, tables.roots)
         power[fft_size // 2 + 1] = raw_energy
 
-        first_weight = 0
-        for channel in range(channels):
-            start, count = tables.filter_starts[channel], tables.filter_lengths[channel]
-            frame[channel] = _weighted_sum(power, start, tables.filter_weights, first_weight, count)
-            first_weight += count
-        for channel in range(channels):
+        _apply_runs(power, frame, tables.filter_starts, tables.filter_lengths, tables.filter_weights)
+        if not tables.filters_take_power:
+            energy = frame[channels - 1]
+            for i in range(fft_size // 2 + 1):
+                power[i] = sqrt(power[i])
+            _apply_runs(power, frame, tables.filter_starts, tables.filter_lengths, tables.filter_weights)
+            frame[channels - 1] = energy
+        for channel in range(tables.first_logged_channel, channels):
             frame[channel] = log(maximum(frame[channel], tables.floors[channel]))
-        for i in range(num_ceps):
-            power[i] = _weighted_sum(frame, 0, tables.projection, i * channels, channels)
+        _apply_runs(frame, power, tables.feature_starts, tables.feature_lengths, tables.feature_weights)
         results = np.uint64(max(fft_size + LANES, channels) * LANES)
         for lane in range(min(LANES, num_frames - first)):
-            for i in range(num_ceps):
+            for i in range(dim):
                 feats[np.uint64(first + lane), i] = work[results + np.uint64(i * LANES + lane)]

@@ -1,4 +1,4 @@
-"""A front end reduced to the numbers that the MFCC kernel needs. Both styles run through the same steps."""
+"""A front end reduced to the numbers that the kernel needs. Every kind and style takes the same steps."""
 
 import math
 from functools import lru_cache
@@ -8,13 +8,16 @@ import numpy as np
 
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.frontend.filter_bank import analysis_window, mel_filters
-from gsplit_enhance.frontend.options import MfccOptions
+from gsplit_enhance.frontend.options import FbankOptions, FrontEnd, MfccOptions
 from gsplit_enhance.frontend.space import CepstralSpace
 from gsplit_enhance.simd import LANES
 
 
-class MfccTables(NamedTuple):
-    """Channels are the mel filters and then the energy, each a weighted run of power spectrum bins."""
+class Tables(NamedTuple):
+    """Channels are the mel filters and then the energy, each a weighted run of spectrum bins.
+
+    Each feature is in turn a weighted run of channels. A matrix's runs lie end to end in its `weights`.
+    """
 
     shift: int
     dither: float
@@ -26,21 +29,27 @@ class MfccTables(NamedTuple):
     roots: np.ndarray
     filter_starts: np.ndarray
     filter_lengths: np.ndarray
-    filter_weights: np.ndarray  # every channel's run, end to end
+    filter_weights: np.ndarray
+    filters_take_power: bool  # or else magnitudes
+    first_logged_channel: int
     floors: np.ndarray
-    projection: np.ndarray  # (num_ceps, channels) flattened: log channels to features
+    feature_starts: np.ndarray
+    feature_lengths: np.ndarray
+    feature_weights: np.ndarray
     work_vectors: int
 
 
 @lru_cache(maxsize=64)
-def mfcc_tables(options: MfccOptions, vtln_warp: float) -> MfccTables:
+def front_end_tables(options: FrontEnd, vtln_warp: float) -> Tables:
     is_psf = options.style == "psf"
     radices, places, roots = fft_plan(options.fft_size)
     weights = _channel_weights(options, vtln_warp)
-    runs = [np.trim_zeros(row) for row in weights]
+    filter_starts, filter_lengths, filter_weights = _runs(weights)
+    feature_starts, feature_lengths, feature_weights = _runs(projection(options))
+    fbank = options if isinstance(options, FbankOptions) else FbankOptions()
     floors = np.full(len(weights), np.finfo(np.float64 if is_psf else np.float32).eps, np.float32)
     floors[-1] = max(floors[-1], options.energy_floor)
-    return MfccTables(
+    return Tables(
         shift=options.shift_samples,
         dither=options.dither,
         remove_dc_offset=options.remove_dc_offset,
@@ -49,13 +58,23 @@ def mfcc_tables(options: MfccOptions, vtln_warp: float) -> MfccTables:
         radices=radices,
         places=places,
         roots=roots,
-        filter_starts=(weights != 0).argmax(axis=1),
-        filter_lengths=np.array([len(run) for run in runs]),
-        filter_weights=np.concatenate(runs, dtype=np.float32),
+        filter_starts=filter_starts,
+        filter_lengths=filter_lengths,
+        filter_weights=filter_weights,
+        filters_take_power=fbank.use_power,
+        first_logged_channel=0 if fbank.use_log_fbank else options.num_mel_bins,
         floors=floors,
-        projection=_projection(options).ravel().astype(np.float32),
+        feature_starts=feature_starts,
+        feature_lengths=feature_lengths,
+        feature_weights=feature_weights,
         work_vectors=2 * max(options.fft_size + LANES, len(weights)),
     )
+
+
+def _runs(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    runs = [np.trim_zeros(row) for row in matrix]
+    lengths = np.array([len(run) for run in runs])
+    return (matrix != 0).argmax(axis=1), lengths, np.concatenate(runs, dtype=np.float32)
 
 
 def fft_plan(fft_size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -72,7 +91,7 @@ def fft_plan(fft_size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.array(radices, np.int64), places, roots
 
 
-def _channel_weights(options: MfccOptions, vtln_warp: float) -> np.ndarray:
+def _channel_weights(options: FrontEnd, vtln_warp: float) -> np.ndarray:
     """(num_mel_bins + 1, bins + 1); the kernel puts the raw energy after the last bin."""
     size = options.fft_size
     weights = np.zeros((options.num_mel_bins + 1, size // 2 + 2))
@@ -89,7 +108,13 @@ def _channel_weights(options: MfccOptions, vtln_warp: float) -> np.ndarray:
     return weights
 
 
-def _projection(options: MfccOptions) -> np.ndarray:
+def projection(options: FrontEnd) -> np.ndarray:
+    """(features, num_mel_bins + 1): what turns the mel channels and the energy into features."""
+    if not isinstance(options, MfccOptions):
+        channels = np.eye(options.num_mel_bins + 1)
+        if not options.use_energy:
+            return channels[:-1]
+        return channels if options.htk_compat else np.roll(channels, 1, axis=0)
     space = CepstralSpace(options)
     orthonormal = np.vstack([space.dct.T, np.zeros(options.num_ceps)])
     if options.use_energy:

@@ -1,0 +1,50 @@
+"""What the commands that enhance audio share: the model, and the threads that run ahead of the loop."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+from gsplit_enhance.cli.loop import Job
+from gsplit_enhance.cli.model_files import read_spectral_model
+from gsplit_enhance.errors import InputError
+from gsplit_enhance.kaldi.audio import Recording
+from gsplit_enhance.spectral.enhancer import AudioEnhancer, check_strength
+from gsplit_enhance.spectral.signal import Threads
+
+
+def read_enhancer(name: str, strength: float) -> AudioEnhancer:
+    check_strength(strength)
+    model = read_spectral_model(name)
+    try:
+        return AudioEnhancer(model)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+@contextmanager
+def enhancing_threads(count: int) -> Iterator[Threads | None]:
+    """ONNX Runtime and the transforms release the interpreter's lock, so threads suffice."""
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield Threads(pool, count) if count > 1 else None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def begun_ahead(
+    jobs: Iterable[Job], begin: Callable[[str, Recording], Any], threads: Threads | None
+) -> Generator[Job, None, None]:
+    """Add the result of `begin` to each job, early enough to keep all threads busy."""
+    waiting: deque[Job] = deque()
+    for key, values in jobs:
+        try:
+            waiting.append(
+                (key, values if isinstance(values, InputError) else [*values, begin(key, *values)])
+            )
+        except InputError as error:
+            waiting.append((key, error))
+        if len(waiting) > (2 * threads.count if threads else 0):
+            yield waiting.popleft()
+    yield from waiting

@@ -1,0 +1,166 @@
+"""The train-enhancer command."""
+
+import importlib.util
+from io import BufferedReader
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+import numpy as np
+
+from gsplit_enhance.cli.command import kaldi_command
+from gsplit_enhance.cli.loop import process_utterances
+from gsplit_enhance.errors import InputError
+from gsplit_enhance.kaldi.audio import Recording
+from gsplit_enhance.kaldi.audio_table import AudioReader
+from gsplit_enhance.kaldi.streams import read_exactly
+from gsplit_enhance.kaldi.tables import TableReader
+
+if TYPE_CHECKING:
+    from gsplit_enhance.training.classifier import AlignedSpeech
+    from gsplit_enhance.training.sources import Pool
+
+MAX_STATES = 20000
+_FRAMES_OF_SLACK = 5
+
+
+@kaldi_command("train-enhancer")
+@click.option(
+    "--speech",
+    metavar="RSPEC",
+    multiple=True,
+    required=True,
+    help="Clean speech. If repeated, each table is drawn equally often.",
+)
+@click.option(
+    "--noise", metavar="RSPEC", help="Recorded noise without speech. Made-up noises are always added."
+)
+@click.option("--rooms", metavar="RSPEC", help="Measured room responses. Made-up rooms are always added.")
+@click.option(
+    "--alignments",
+    metavar="RSPEC",
+    help="ali-to-pdf's states for the first --speech, every 10 ms. They teach which errors matter.",
+)
+@click.option("--init", metavar="MODEL", help="Go on from this model, such as builtin:general.")
+@click.option(
+    "--steps", type=click.IntRange(1), help="Each takes 64 s of mixtures.  [default: 10000; with --init, 800]"
+)
+@click.option(
+    "--learning-rate",
+    type=click.FloatRange(0, 1, min_open=True),
+    help="[default: 0.003; with --init, 0.0003]",
+)
+@click.option(
+    "--seed", type=click.IntRange(0, 2**32), default=0, help="Decides the mixtures and the first weights."
+)
+@click.option("--num-threads", type=click.IntRange(1, 256), default=2, help="The number of cores to use.")
+@click.argument("model_out")
+def main(
+    speech: tuple[str, ...],
+    noise: str | None,
+    rooms: str | None,
+    alignments: str | None,
+    init: str | None,
+    steps: int | None,
+    learning_rate: float | None,
+    seed: int,
+    num_threads: int,
+    model_out: str,
+) -> None:
+    """Train a model for enhance-audio and for --enhance, on mixtures of clean speech, noise and rooms.
+
+    It uses a GPU if PyTorch finds one. MODEL_OUT.checkpoint is saved every minute, and after an interruption
+    the same command goes on from there.
+
+    \b
+    Example:
+      train-enhancer --init=builtin:general --speech=scp:clean.scp --noise=scp:noise.scp exp/enhancer.mdl
+    """
+    if not all(importlib.util.find_spec(name) for name in ("torch", "onnx")):
+        raise InputError(
+            "training needs PyTorch and ONNX; in the project's folder, run: pip install '.[train]'"
+        )
+    from gsplit_enhance.cli.model_files import open_model_output, read_spectral_model
+    from gsplit_enhance.model.files import encode_model
+    from gsplit_enhance.training.descent import Schedule
+    from gsplit_enhance.training.run import Material, train
+
+    if model_out == "-" or model_out.startswith("|"):
+        raise InputError("MODEL_OUT must be a file, since the checkpoint lies beside it")
+    start = read_spectral_model(init) if init else None
+    schedule = Schedule(steps or (800 if init else 10000), learning_rate or (3e-4 if init else 3e-3), seed)
+    checkpoint = Path(f"{model_out}.checkpoint")
+    with open_model_output(model_out) as stream:
+        material = Material(
+            [_read_pools(table) for table in speech],
+            _read_pools(noise) if noise else None,
+            _read_rooms(rooms) if rooms else [],
+            _read_aligned(speech[0], alignments) if alignments else None,
+        )
+        encode_model(stream, train(material, start, schedule, num_threads, checkpoint))
+    checkpoint.unlink()
+
+
+def _read_pools(rspecifier: str) -> tuple["Pool", "Pool"]:
+    from gsplit_enhance.training.sources import Collector
+
+    collector = Collector()
+    process_utterances(
+        AudioReader(rspecifier), lambda key, audio: collector.add(audio.channel(0), audio.rate)
+    )
+    return collector.split()
+
+
+def _read_rooms(rspecifier: str) -> list[np.ndarray]:
+    from gsplit_enhance.training.rooms import prepared_room
+    from gsplit_enhance.training.sources import at_grid_rate
+
+    def add(key: str, audio: Recording) -> None:
+        if not (response := audio.channel(0)[: 10 * audio.rate]).any():
+            raise InputError("the room response is silent")
+        rooms.append(prepared_room(at_grid_rate(response, audio.rate)))
+
+    rooms: list[np.ndarray] = []
+    process_utterances(AudioReader(rspecifier), add)
+    return rooms
+
+
+def _read_aligned(wav_rspecifier: str, alignments: str) -> "AlignedSpeech":
+    """The speech that has an alignment, up to the hours that training holds."""
+    from gsplit_enhance.training.classifier import AlignedSpeech
+    from gsplit_enhance.training.sources import MAX_HOURS, at_grid_rate, compact
+
+    states = dict(TableReader(alignments, _decode_states))
+    recordings, labels, hours = [], [], 0.0
+    for key, audio in AudioReader(wav_rspecifier).entries():
+        if key not in states or isinstance(audio, InputError):  # bad audio has been reported
+            continue
+        if abs(100 * audio.duration - len(states[key])) > _FRAMES_OF_SLACK:
+            raise InputError(
+                f"{alignments}: key {key}: {len(states[key])} states for {audio.duration:.2f} s, "
+                "and one is needed every 10 ms"
+            )
+        recordings.append(compact(at_grid_rate(audio.channel(0)[:], audio.rate)))
+        labels.append(states[key])
+        if (hours := hours + audio.duration / 3600) > MAX_HOURS:
+            break
+    if not recordings:
+        raise InputError(f"{alignments} has none of the keys of {wav_rspecifier}")
+    return AlignedSpeech(recordings, labels)
+
+
+def _decode_states(stream: BufferedReader) -> np.ndarray:
+    """An entry of a Kaldi table of integer vectors. In binary, a size byte comes before each number."""
+    try:
+        if stream.peek(1)[:1] == b"\0":
+            count = int.from_bytes(read_exactly(stream, 7)[3:], "little")
+            states = np.frombuffer(read_exactly(stream, 5 * count), [("size", "u1"), ("value", "<i4")])[
+                "value"
+            ]
+        else:
+            states = np.array(stream.readline().split(), np.int32)
+        if 0 <= states.min() <= states.max() < MAX_STATES:
+            return states.copy()
+    except (ValueError, OverflowError):
+        pass
+    raise InputError(f"expected states numbered from 0 to {MAX_STATES - 1}, as ali-to-pdf writes them")

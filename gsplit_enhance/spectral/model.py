@@ -1,0 +1,20 @@
+"""A trained spectral network, as its file holds it."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class SpectralModel:
+    """Attributes:
+    graph: the network in ONNX format. `docs/general-model.md` describes its input and outputs.
+    classifier: weights of the phonetic classifier that guided training, so that `--init` can go on with it.
+    hours: of mixtures that it has learned from.
+    """
+
+    kind: ClassVar[str] = "spectral"
+    graph: bytes = field(repr=False)
+    classifier: dict[str, np.ndarray] = field(repr=False)
+    hours: float

@@ -1,0 +1,63 @@
+"""The network's band variances, carried to the features of any front end."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from gsplit_enhance.frontend.filter_bank import filter_corners, to_mel
+from gsplit_enhance.frontend.options import FbankOptions, FrontEnd
+from gsplit_enhance.frontend.tables import projection
+from gsplit_enhance.spectral.grid import BANDS, shared_error_correlation
+
+_FRAMES_AT_ONCE = 128
+
+
+class VarianceMap:
+    """With P from log mel channels to features, the variances are diag(P [diag(a) R diag(a) + diag(b²)] Pᵀ).
+
+    a² and b² are interpolated to the front end's channels. A channel's own error averages out over its bins,
+    so b² goes with the inverse of its width. The log energy is as certain as the most certain bands, which
+    are the loudest.
+    """
+
+    def __init__(self, options: FrontEnd) -> None:
+        self._options = options
+        bands = to_mel(filter_corners(BANDS)[1:-1])
+        places = (to_mel(filter_corners(options)[1:-1]) - bands[0]) / (
+            bands[1] - bands[0]
+        )  # counted in bands
+        width = places[1] - places[0]
+        distances = np.abs(places.clip(0, len(bands) - 1) - np.arange(len(bands))[:, None])
+        weights = (1 - distances / max(width, 1)).clip(min=0)
+        self._to_channels = (weights / weights.sum(axis=0)).astype(np.float32)
+        self._own_scale = np.float32(1 / width)
+        self._heard_bands = np.flatnonzero(self._to_channels.any(axis=1))
+        self._correlation = shared_error_correlation(places).astype(np.float32)
+        self._projection = projection(options).astype(np.float32)
+
+    def __call__(self, band_variances: np.ndarray, features: np.ndarray) -> np.ndarray:
+        shared, own = band_variances[:, 0] @ self._to_channels, band_variances[:, 1] @ self._to_channels
+        own *= self._own_scale
+        from_channels, from_energy = self._projection[:, :-1], self._projection[:, -1]
+        if isinstance(self._options, FbankOptions):
+            variances = (shared + own) @ from_channels.T
+            if not self._options.use_power:
+                variances /= 4
+            if not self._options.use_log_fbank:  # to first order
+                variances = (
+                    (variances * np.square(features, dtype=np.float64)).clip(max=1e38).astype(np.float32)
+                )
+        else:
+            variances = own @ from_channels.T**2
+            for start in range(0, len(shared), _FRAMES_AT_ONCE):
+                rows = np.sqrt(shared[start : start + _FRAMES_AT_ONCE, None]) * from_channels
+                mixed = (rows.reshape(-1, rows.shape[2]) @ self._correlation).reshape(rows.shape)
+                variances[start : start + _FRAMES_AT_ONCE] += np.einsum("fdc,fdc->fd", mixed, rows)
+        if self._options.use_energy:
+            variances += (
+                band_variances[:, :, self._heard_bands].sum(axis=1).min(axis=1)[:, None] * from_energy**2
+            )
+        return variances
+
+
+variance_map = lru_cache(maxsize=16)(VarianceMap)

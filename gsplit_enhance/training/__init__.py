@@ -1,0 +1,1 @@
+"""Training the spectral network. It needs PyTorch and ONNX, the extra `train`."""

@@ -1,0 +1,84 @@
+"""Between PyTorch's modules and a `SpectralModel`. The graph is the only copy of the network's weights."""
+
+import io
+import warnings
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+
+from gsplit_enhance.errors import InputError
+from gsplit_enhance.spectral.graph import INPUT, Graph, Outputs
+from gsplit_enhance.spectral.grid import BINS
+from gsplit_enhance.spectral.model import SpectralModel
+from gsplit_enhance.training.classifier import Classifier
+from gsplit_enhance.training.network import Network
+
+_HALF = ".half"
+_TOLERANCE = 1e-3
+
+
+def to_model(network: Network, classifier: Classifier | None, hours: float) -> SpectralModel:
+    weights = classifier.state_dict() if classifier else {}
+    return SpectralModel(
+        _graph(network), {name: w.half().cpu().numpy() for name, w in weights.items()}, hours
+    )
+
+
+def from_model(model: SpectralModel) -> tuple[Network, Classifier | None]:
+    stored = {
+        tensor.name.removesuffix(_HALF): torch.tensor(numpy_helper.to_array(tensor))
+        for tensor in onnx.load_from_string(model.graph).graph.initializer
+        if tensor.name.endswith(_HALF)
+    }
+    network, classifier = Network(), None
+    try:
+        network.load_state_dict(stored)
+        if model.classifier:
+            classifier = Classifier(len(model.classifier["last.bias"]))
+            classifier.load_state_dict({name: torch.tensor(w) for name, w in model.classifier.items()})
+    except (RuntimeError, KeyError):
+        raise InputError("its network is not the one that this release trains") from None
+    return network, classifier
+
+
+def _graph(trained: Network) -> bytes:
+    """The ONNX graph, checked against PyTorch on an input of another length than the one traced."""
+    network = Network().eval().requires_grad_(False)
+    network.load_state_dict({name: weights.half() for name, weights in trained.state_dict().items()})
+    rng = np.random.default_rng(0)
+    traced, other = (rng.standard_normal((1, frames, BINS, 2), dtype=np.float32) for frames in (50, 77))
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            network,
+            (torch.from_numpy(traced),),
+            buffer := io.BytesIO(),
+            input_names=[INPUT],
+            output_names=list(Outputs._fields),
+            dynamic_axes={name: {1: "frames"} for name in (INPUT, *Outputs._fields)},
+            opset_version=17,
+            do_constant_folding=False,  # keeps the weights under their names; ONNX Runtime folds on loading
+            keep_initializers_as_inputs=True,  # or else equal weights would be merged
+            dynamo=False,
+        )
+    graph = _with_half_weights(onnx.load_from_string(buffer.getvalue())).SerializeToString()
+    found = Graph(graph)(other[0].view(np.complex64)[..., 0])
+    for name, value, wanted in zip(Outputs._fields, found, network(torch.from_numpy(other)), strict=True):
+        if not np.allclose(value, wanted[0].numpy(), rtol=_TOLERANCE, atol=_TOLERANCE):
+            raise InputError(
+                f"the exported graph's {name} differ from PyTorch's; try other versions of the libraries"
+            )
+    return graph
+
+
+def _with_half_weights(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Store each weight as float16 behind a cast, which halves the file. The arithmetic stays float32."""
+    del model.graph.input[1:]
+    for tensor in model.graph.initializer:
+        name = tensor.name
+        tensor.CopyFrom(
+            numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float16), name + _HALF)
+        )
+        model.graph.node.insert(0, helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))
+    return model

@@ -1,0 +1,92 @@
+"""What the network is asked to get right. Each term is a mean over the batch."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from gsplit_enhance.frontend.space import CepstralSpace
+from gsplit_enhance.spectral.grid import BANDS, shared_error_correlation
+from gsplit_enhance.training.analysis import Analysis, nearest_grid_frames
+from gsplit_enhance.training.classifier import Classifier
+
+_LOUDNESS_EXPONENT = 0.1
+
+
+class Losses(NamedTuple):
+    bands: Tensor
+    phonetic: Tensor
+    audio: Tensor
+    variance: Tensor
+
+    def total(self) -> Tensor:
+        return self.bands + 0.3 * self.phonetic + 3 * self.audio + 0.02 * self.variance
+
+
+class Objective(nn.Module):
+    """The features are judged as a recogniser gets them: from audio made with the network's gains."""
+
+    dct: Tensor
+    correlation: Tensor
+
+    def __init__(self, classifier: Classifier | None) -> None:
+        super().__init__()
+        self.analysis = Analysis()
+        self.classifier = classifier.requires_grad_(False) if classifier else None
+        self.register_buffer("dct", torch.tensor(CepstralSpace(BANDS).dct, dtype=torch.float32))
+        self.register_buffer(
+            "correlation",
+            torch.tensor(shared_error_correlation(np.arange(BANDS.num_mel_bins)), dtype=torch.float32),
+        )
+
+    def forward(self, network: nn.Module, noisy: Tensor, clean: Tensor) -> Losses:
+        spectrum = self.analysis.spectrum(noisy)
+        feature_gains, audio_gains, variances = network(torch.view_as_real(spectrum))
+        enhanced = torch.view_as_complex(torch.view_as_real(spectrum) * feature_gains.unsqueeze(3))
+        estimate, target = self.analysis.log_mel(self.analysis.audio(enhanced)), self.analysis.log_mel(clean)
+        frames = nearest_grid_frames(target.shape[1]).to(noisy.device)
+        return Losses(
+            _band_loss(estimate, target, self.analysis.log_mel(noisy)),
+            self._phonetic_loss(estimate, target),
+            _audio_loss(audio_gains, spectrum, self.analysis.spectrum(clean)),
+            self._variance_loss(variances[:, frames], (estimate - target).detach()),
+        )
+
+    def _phonetic_loss(self, estimate: Tensor, target: Tensor) -> Tensor:
+        """KL(states given the clean speech ‖ states given the estimate), for a frame."""
+        if self.classifier is None:
+            return estimate.new_zeros(())
+        found, wanted = (
+            self.classifier(bands).log_softmax(dim=2).flatten(0, 1) for bands in (estimate, target)
+        )
+        return functional.kl_div(found, wanted, reduction="batchmean", log_target=True)
+
+    def _variance_loss(self, variances: Tensor, errors: Tensor) -> Tensor:
+        """The Gaussian negative log-likelihood of each band's error and of each cepstrum's, taken singly."""
+        shared, own = variances.unbind(dim=2)
+        every = 4  # neighbouring frames say much the same
+        rows = shared[:, ::every].sqrt().unsqueeze(2) * self.dct
+        cepstral = (rows @ self.correlation * rows).sum(dim=3) + own[:, ::every] @ self.dct.T.square()
+        pairs = (errors, shared + own), (errors[:, ::every] @ self.dct.T, cepstral)
+        return torch.stack([(error.square() / spread + spread.log()).mean() for error, spread in pairs]).sum()
+
+
+def _band_loss(estimate: Tensor, target: Tensor, noisy: Tensor) -> Tensor:
+    """A Huber distance between loudnesses, (energy / the band's mean)^0.1, in which pauses count less."""
+    mean = torch.log(target.exp().mean(dim=1, keepdim=True) + 0.01 * noisy.exp().mean(dim=1, keepdim=True))
+    found, wanted = (
+        torch.exp(_LOUDNESS_EXPONENT * (bands - mean)) / _LOUDNESS_EXPONENT for bands in (estimate, target)
+    )
+    return functional.smooth_l1_loss(found, wanted, beta=0.3)
+
+
+def _audio_loss(gains: Tensor, noisy: Tensor, clean: Tensor) -> Tensor:
+    """The squared distance between square-rooted magnitudes, of which 30% takes the phase into account."""
+    with torch.no_grad():
+        heard, wanted = ((part.real.square() + part.imag.square() + 1e-12).sqrt() for part in (noisy, clean))
+        agreement = (noisy.real * clean.real + noisy.imag * clean.imag) / (heard * wanted)
+        heard, wanted = heard.sqrt(), wanted.sqrt() * (0.7 + 0.3 * agreement)
+        scale = (wanted.square() + 0.1 * heard.square()).mean(dim=(1, 2))
+    return (((gains + 1e-8).sqrt() * heard - wanted).square().mean(dim=(1, 2)) / scale).mean()

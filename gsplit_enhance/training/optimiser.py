@@ -1,0 +1,60 @@
+"""Orthogonalised momentum (Muon) for the inner matrices, and Adam for everything else."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_MOMENTUM, _SQUARE_DECAY, _WEIGHT_DECAY = 0.92, 0.99, 0.05
+_QUINTIC = (3.4445, -4.775, 2.0315)
+_SMALLEST_INNER_SIZE = 16
+Map = Callable[..., Iterable[Any]]
+
+
+def orthogonalised(matrix: Tensor) -> Tensor:
+    """Approximately U Vᵀ for matrix = U Σ Vᵀ. The iteration runs on the smaller Gram matrix."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalised(matrix.T).T
+    matrix = matrix / (matrix.norm() + 1e-20)
+    gram = matrix @ matrix.T
+    norm = gram.norm() + 1e-6
+    gram, transform = gram / norm, None
+    for remaining in (3, 2, 1, 0):
+        step = torch.addmm(gram, gram, gram, beta=_QUINTIC[1], alpha=_QUINTIC[2])
+        step.diagonal().add_(_QUINTIC[0])
+        transform = step if transform is None else step @ transform
+        if remaining:
+            gram = step @ gram @ step
+    return transform / norm.sqrt() @ matrix
+
+
+class Optimiser:
+    """PyTorch's own Muon iterates in bfloat16, which most CPUs must emulate.
+
+    At a rate of r, a step moves a weight by about r / 3.
+    """
+
+    def __init__(self, network: nn.Module) -> None:
+        self.weights = list(network.parameters())
+        self.momenta = [torch.zeros_like(weight) for weight in self.weights]
+        self.squares = [torch.zeros_like(weight) for weight in self.weights]
+
+    def step(self, gradients: Sequence[Sequence[Tensor]], rate: float, count: int, map_: Map = map) -> None:
+        """Step number `count`, from 1, along the sum of several gradients. `map_` may run in parallel."""
+
+        @torch.no_grad()
+        def update(weight: Tensor, momentum: Tensor, square: Tensor, *slopes: Tensor) -> None:
+            slope = sum(slopes[1:], slopes[0])
+            momentum.lerp_(slope, 1 - _MOMENTUM)
+            if weight.ndim > 1 and min(len(weight), weight[0].numel()) >= _SMALLEST_INNER_SIZE:
+                ahead = slope.lerp(momentum, _MOMENTUM).flatten(1)
+                weight.mul_(1 - rate * _WEIGHT_DECAY)
+                weight.sub_(
+                    orthogonalised(ahead).view(weight.shape), alpha=rate * max(ahead.shape) ** 0.5 / 3
+                )
+            else:
+                square.lerp_(slope.square(), 1 - _SQUARE_DECAY)
+                weight.addcdiv_(momentum, (square / (1 - _SQUARE_DECAY**count)).sqrt() + 1e-9, value=-rate)
+
+        list(map_(update, self.weights, self.momenta, self.squares, *gradients))
