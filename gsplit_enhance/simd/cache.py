@@ -4,14 +4,17 @@ import contextlib
 import fcntl
 import functools
 import hashlib
+import logging
 import os
 import sys
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
+
+_log = logging.getLogger(__name__)
 
 _TARGET_VARIABLES = ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_ENABLE_AVX")
 _LAYOUT_FLAGS = 0x503  # C order, Fortran order, aligned, writeable
@@ -58,12 +61,20 @@ def locked_cache(name: str) -> Iterator[Path | None]:
         with contextlib.ExitStack() as stack:
             try:
                 (root / name).mkdir(parents=True, exist_ok=True)
-                fcntl.flock(stack.enter_context((root / name / "lock").open("w")), fcntl.LOCK_EX)
+                _lock(stack.enter_context((root / name / "lock").open("w")))
             except OSError:
                 continue
             yield root / name
             return
     yield None
+
+
+def _lock(file: IO[str]) -> None:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        _log.info("Waiting for another job, which is compiling and holds %s", file.name)
+        fcntl.flock(file, fcntl.LOCK_EX)
 
 
 def announcement(name: str, folder: Path | None) -> str:

@@ -7,7 +7,6 @@ machine code, a lock lets one job compile while the others wait, and reading nee
 
 import contextlib
 import hashlib
-import importlib
 import logging
 import marshal
 import threading
@@ -26,7 +25,7 @@ _loading = threading.Lock()
 class StandaloneKernel:
     """The `@kernel` called `name` in `module`, with the same `constants`.
 
-    `module`, and with it Numba, is imported only if the kernel is not in the cache. A kernel takes arrays,
+    `module`, and with it Numba, is imported only by the compiler's process. A kernel takes arrays,
     numbers and tuples of those. It returns numbers or nothing, never an array.
     """
 
@@ -54,10 +53,9 @@ class StandaloneKernel:
             if folder and (code := _read(folder / file_name)):  # another job held the lock first
                 return code
             _log.info(announcement(self._name, folder))
-            from gsplit_enhance.simd.compile import compile_kernel
+            from gsplit_enhance.simd.compiler_process import compile_apart  # seldom needed
 
-            function = getattr(importlib.import_module(self._module), self._name).__wrapped__
-            code = compile_kernel(function, self._constants, arguments)
+            code = compile_apart(self._module, self._name, self._constants, arguments)
             if folder:
                 with contextlib.suppress(OSError):  # a full disk costs the next job a compile, no more
                     (folder / file_name).write_bytes(zlib.compress(marshal.dumps(tuple(code))))
