@@ -1,24 +1,21 @@
 """Encode and decode one Kaldi matrix or vector.
 
-This is the only module that imports kaldiio. Its general loader unpickles some entries, so we check
-each header ourselves and hand only whole binary entries to its matrix decoder. The two common kinds
-take a shorter way, without which the commands are slower than Kaldi's: the bytes of an uncompressed
-float32 matrix are the array itself, and compressed speech features are looked up in a table from kaldiio.
+The formats are few and plain, and decoding them here spares every command kaldiio, whose licence is for
+evaluation only and whose loader unpickles some entries.
 """
 
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from io import BufferedReader, BytesIO
+from io import BufferedReader
 from typing import IO
 
 import numpy as np
-from kaldiio.compression_header import PerColHeader
-from kaldiio.matio import read_matrix_or_vector, write_array
 from numpy.typing import DTypeLike
 
 from gsplit_enhance.errors import InputError
+from gsplit_enhance.kaldi.mistakes import advice_on_matrix, first_bytes
 from gsplit_enhance.kaldi.specifiers import MAX_ROWS_PAST_END, MatrixRange, split_range
 from gsplit_enhance.kaldi.streams import open_input, read_buffer, read_exactly
 from gsplit_enhance.kaldi.text import MAX_LINE_BYTES, to_text
@@ -26,16 +23,20 @@ from gsplit_enhance.kaldi.text import MAX_LINE_BYTES, to_text
 MAX_VALUES = 1 << 29
 MAX_COLUMNS = 1 << 17
 
-_BYTES_PER_VALUE = {b"DM ": 8, b"FV ": 4, b"DV ": 8, b"CM2": 2, b"CM3": 1}
 _COMPRESSED_HEADER = struct.Struct("<ffii")  # minimum, range, rows, columns
 _SHAPE = struct.Struct("<bibi")  # each integer follows a byte that gives its size
-_FLOAT_MATRIX = b"\0BFM "
-_SPEECH_FEATURES = b"\0BCM "
+_LENGTH = struct.Struct("<bi")
 _FLOAT32 = np.dtype("<f4")
+_FLOAT_MATRIX = b"\0BFM "
+_FLOAT_VECTOR = b"\0BFV "
+_SPEECH_FEATURES = b"\0BCM "
+_MATRIX_TYPES: dict[bytes, np.dtype] = {_FLOAT_MATRIX: _FLOAT32, b"\0BDM ": np.dtype("<f8")}
+_VECTOR_TYPES: dict[bytes, np.dtype] = {_FLOAT_VECTOR: _FLOAT32, b"\0BDV ": np.dtype("<f8")}
+_QUANTISED_TYPES: dict[bytes, np.dtype] = {b"\0BCM2": np.dtype("<u2"), b"\0BCM3": np.dtype("u1")}
 _TEXT_BLOCK_ROWS = 1024
 
 # What each byte of a `CM` column stands for, as weights on the column's four stored percentiles.
-_BYTE_WEIGHTS = PerColHeader(*np.eye(4, dtype=_FLOAT32)[:, :, None]).char_to_float(np.arange(256))
+_BYTE_WEIGHTS = np.array([np.interp(np.arange(256), [0, 64, 192, 255], row) for row in np.eye(4)], _FLOAT32)
 
 
 @dataclass(frozen=True)
@@ -50,14 +51,7 @@ def decode_matrix(stream: BufferedReader, dtype: DTypeLike = _FLOAT32) -> np.nda
     """Read a binary, compressed or text matrix as a writable C-ordered array. A vector becomes one row."""
     start = stream.read(1)
     if start == b"\0":
-        start += stream.read(4)
-        if start == _FLOAT_MATRIX:
-            rows, columns = shape = _unpack_shape(stream.read(_SHAPE.size))
-            matrix = np.ndarray(shape, _FLOAT32, read_buffer(stream, 4 * rows * columns))
-        elif start == _SPEECH_FEATURES:
-            matrix = _decode_speech_features(stream)
-        else:
-            matrix = _decode_with_kaldiio(start, stream)
+        matrix = _decode_binary(start + stream.read(4), stream)
     elif start:
         matrix = _decode_text(start, stream)
     else:
@@ -90,6 +84,26 @@ def select_range(matrix: object, matrix_range: MatrixRange) -> np.ndarray:
     return matrix[rows, columns].copy()
 
 
+def _decode_binary(kind: bytes, stream: BufferedReader) -> np.ndarray:
+    if kind in _MATRIX_TYPES:
+        return _read_array(stream, _unpack_shape(stream.read(_SHAPE.size)), _MATRIX_TYPES[kind])
+    if kind == _SPEECH_FEATURES:
+        return _decode_speech_features(stream)
+    if kind in _QUANTISED_TYPES:
+        return _decode_quantised(stream, _QUANTISED_TYPES[kind])
+    if kind in _VECTOR_TYPES:
+        tag, length = _LENGTH.unpack(read_exactly(stream, _LENGTH.size))
+        columns, rows = _check_shape(length, 1, well_formed=tag == 4)
+        return _read_array(stream, (rows, columns), _VECTOR_TYPES[kind])
+    if len(kind) < len(_FLOAT_MATRIX):
+        raise InputError("the data are truncated inside a matrix header")
+    raise InputError(f"expected a matrix, found a binary object that begins {kind!r}")
+
+
+def _read_array(stream: BufferedReader, shape: tuple[int, int], dtype: np.dtype) -> np.ndarray:
+    return np.ndarray(shape, dtype, read_buffer(stream, dtype.itemsize * shape[0] * shape[1]))
+
+
 def _read_compressed_header(stream: BufferedReader) -> tuple[float, float, int, int]:
     minimum, span, rows, columns = _COMPRESSED_HEADER.unpack(read_buffer(stream, _COMPRESSED_HEADER.size))
     rows, columns = _check_shape(rows, columns, well_formed=abs(minimum) + abs(span) < 1e38)
@@ -99,7 +113,7 @@ def _read_compressed_header(stream: BufferedReader) -> tuple[float, float, int, 
 
 
 def _decode_speech_features(stream: BufferedReader) -> np.ndarray:
-    """Decode the usual compression by looking bytes up in a table, which is quicker than kaldiio's way."""
+    """Decode the usual compression by looking bytes up in a table for each column."""
     minimum, span, rows, columns = _read_compressed_header(stream)
     data = read_buffer(stream, columns * (8 + rows))
     percentiles = np.ndarray((columns, 4), "<u2", data).astype(_FLOAT32) * (span / 65535) + minimum
@@ -113,30 +127,15 @@ def _table_starts(columns: int) -> np.ndarray:
     return 256 * np.arange(columns)
 
 
-def _decode_with_kaldiio(header: bytes, stream: BufferedReader) -> np.ndarray:
-    header += read_exactly(stream, 5 - len(header))
-    kind = header[2:]
-    if header[:2] != b"\0B" or kind not in _BYTES_PER_VALUE:
-        raise InputError(f"expected a matrix, found a binary object that begins {header!r}")
-    if kind == b"DM ":
-        header += read_exactly(stream, _SHAPE.size)
-        rows, columns = _unpack_shape(header[5:])
-    elif kind in (b"FV ", b"DV "):
-        header += read_exactly(stream, 5)
-        tag, length = struct.unpack("<bi", header[5:])
-        columns, rows = _check_shape(length, 1, well_formed=tag == 4)
-    else:
-        if stream.read(1) != b" ":
-            raise InputError("the matrix header is corrupt")
-        _, _, rows, columns = fields = _read_compressed_header(stream)
-        header += b" " + _COMPRESSED_HEADER.pack(*fields)
-    if rows == 0:
-        return np.empty((0, 0))
-    if not __debug__:
-        raise InputError("kaldiio misreads this kind of matrix under python -O; unset PYTHONOPTIMIZE")
-    entry = BytesIO(header + read_buffer(stream, rows * columns * _BYTES_PER_VALUE[kind]))
-    with np.errstate(over="ignore"):  # a corrupt scale gives infinity, which callers report
-        return read_matrix_or_vector(entry).reshape(rows, columns).copy()
+def _decode_quantised(stream: BufferedReader, dtype: np.dtype) -> np.ndarray:
+    """Decode integers that divide the whole matrix's range evenly."""
+    if read_exactly(stream, 1) != b" ":
+        raise InputError("the matrix header is corrupt")
+    minimum, span, rows, columns = _read_compressed_header(stream)
+    matrix = _read_array(stream, (rows, columns), dtype).astype(_FLOAT32)
+    matrix *= span / np.iinfo(dtype).max
+    matrix += minimum
+    return matrix
 
 
 def _unpack_shape(data: bytes) -> tuple[int, int]:
@@ -161,8 +160,9 @@ def _decode_text(start: bytes, stream: BufferedReader) -> np.ndarray:
     while start.isspace():
         start = stream.read(1)
     if start != b"[":
-        found = to_text(start + stream.peek(1)[:15]) or "the end of the input"
-        raise InputError(f"expected a matrix, found {found!r}")
+        start += first_bytes(stream)
+        found = to_text(start[:16]) or "the end of the input"
+        raise InputError(f"expected a matrix, found {found!r}{advice_on_matrix(start)}")
     rows: list[np.ndarray] = []
     closed = b""
     while not closed:
@@ -199,7 +199,7 @@ def encode_matrix(stream: IO[bytes], matrix: np.ndarray | RowBlocks, text: bool 
     if text:
         _encode_text(stream, shape, blocks)
     elif len(shape) == 1:
-        write_array(stream, np.asarray(matrix, _FLOAT32))
+        stream.write(_FLOAT_VECTOR + _LENGTH.pack(4, shape[0]) + np.asarray(matrix, _FLOAT32).tobytes())
     else:
         stream.write(_FLOAT_MATRIX + _SHAPE.pack(4, shape[0], 4, shape[1]))
         written = 0

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from gsplit_enhance.errors import InputError
+from gsplit_enhance.kaldi.mistakes import advice_on_name
 
 _READ_FLAGS = {"b", "t", "bg", "p", "np", "s", "ns", "cs", "ncs", "o", "no"}
 _WRITE_FLAGS = {"b", "t", "f", "nf", "p"}
@@ -45,7 +46,8 @@ def _split(specifier: str, allowed: set[str], example: str) -> tuple[list[str], 
     kinds = [word for word in words if word in ("ark", "scp")]
     flags = [word for word in words if word not in kinds]
     if not (colon and kinds and name.strip()):
-        raise InputError(f"{specifier!r} is not a table specifier; expected a form such as {example}")
+        advice = advice_on_name(specifier)
+        raise InputError(f"{specifier!r} is not a table specifier; expected a form such as {example}{advice}")
     for flag in flags:
         if flag not in allowed:
             raise InputError(f"{specifier!r}: unknown flag {flag!r}; expected {', '.join(sorted(allowed))}")

@@ -9,6 +9,7 @@ from io import BufferedReader
 from typing import TypeVar, cast
 
 from gsplit_enhance.errors import InputError
+from gsplit_enhance.kaldi.processes import end_command
 from gsplit_enhance.kaldi.specifiers import split_offset
 
 T = TypeVar("T")
@@ -116,9 +117,8 @@ def _open_pipe(command: str, share_stdin: bool) -> Iterator[BufferedReader]:
         if status := process.wait():
             raise InputError(f"the command '{command}' {describe_status(status)}")
     finally:
-        stream.close()
-        process.terminate()
-        process.wait()
+        with stream:  # closed last, or the shell could end first and leave its children nobody's
+            end_command(process)
 
 
 def read_exactly(stream: BufferedReader, size: int) -> bytes:

@@ -20,6 +20,7 @@ import numpy as np
 
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.matrices import RowBlocks, decode_matrix, encode_matrix, select_range
+from gsplit_enhance.kaldi.mistakes import advice_on_archive, first_bytes
 from gsplit_enhance.kaldi.output import Output, OutputGroup
 from gsplit_enhance.kaldi.specifiers import parse_rspecifier, parse_wspecifier, split_offset, split_range
 from gsplit_enhance.kaldi.streams import BrokenTable, is_fifo, open_input, seek
@@ -119,8 +120,10 @@ class TableReader(Generic[T]):
 
     def _archive(self) -> Generator[tuple[str, T | InputError], None, None]:
         key = last_key = stream = None
+        start = b""
         try:
             with self._fifo or open_input(self.name) as stream:
+                start = first_bytes(stream)
                 while (key := _read_key(stream)) is not None:
                     yield key, self._decode(stream)
                     last_key, key = key, None
@@ -128,7 +131,7 @@ class TableReader(Generic[T]):
             if stream is None:
                 raise
             place = f"key {key}" if key else f"after key {last_key}" if last_key else "at the start"
-            message = f"{self.name}: {place}: {error}"
+            message = f"{self.name}: {place}: {error}{'' if last_key else advice_on_archive(start)}"
             if not self.permissive:
                 raise InputError(message) from None
             logger.warning("%s", message)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from gsplit_enhance.errors import InputError
+from gsplit_enhance.kaldi.mistakes import advice_on_text, first_bytes
 from gsplit_enhance.kaldi.specifiers import is_table_specifier, parse_rspecifier
 from gsplit_enhance.kaldi.streams import open_input
 
@@ -25,12 +26,14 @@ def to_bytes(text: str) -> bytes:
 def _read_byte_lines(name: str) -> Iterator[tuple[int, bytes]]:
     """Lines are split as bytes, so that only ASCII white space separates fields, as in Kaldi."""
     with open_input(name) as stream:
+        start = first_bytes(stream)
         for number, line in enumerate(iter(partial(stream.readline, MAX_LINE_BYTES + 1), b""), 1):
             if len(line) > MAX_LINE_BYTES:
                 raise InputError(f"{name}, line {number}: longer than the limit of {MAX_LINE_BYTES} bytes")
             line = line.removeprefix(BOM_UTF8).strip()  # `cat` leaves the mark on later lines too
             if 0 in line:
-                raise InputError(f"{name}, line {number}: expected UTF-8 text, found binary data or UTF-16")
+                fault = f"expected UTF-8 text, found binary data or UTF-16{advice_on_text(start)}"
+                raise InputError(f"{name}, line {number}: {fault}")
             if _CARRIAGE_RETURN in line:
                 raise InputError(f"{name}, line {number}: carriage return inside a line; end lines with LF")
             if line:

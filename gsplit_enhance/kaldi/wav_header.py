@@ -4,12 +4,15 @@ soundfile decodes the samples, but it reads a truncated file without complaint, 
 word, and cannot tell where an archive's entry ends.
 """
 
+import os
 import re
 import struct
 from io import BufferedReader
+from itertools import chain
 from typing import NamedTuple
 
 from gsplit_enhance.errors import InputError
+from gsplit_enhance.kaldi.mistakes import advice_on_recording
 from gsplit_enhance.kaldi.streams import read_exactly
 
 WAV_MAGIC = (b"RIFF", b"RIFX")
@@ -18,6 +21,8 @@ MAX_DATA_BYTES = (1 << 32) - (1 << 17)
 
 _CHUNK_HEADER_BYTES = 8
 _TAG = re.compile(rb"(?!RIF[FX])[ -~]{4}|ID3|TAG")
+_FOREIGN_TAG = re.compile(rb"ID3[\2-\4]\0|APETAGEX|TAG.{125}\Z", re.S)
+_TAIL_BYTES = 1 << 16
 
 
 class WavHeader(NamedTuple):
@@ -26,6 +31,18 @@ class WavHeader(NamedTuple):
     data_start: int
     data_bytes: int | None  # None: the writer did not know, so read to the end
     file_bytes: int
+
+    @property
+    def bytes_per_second(self) -> int:
+        return self._format_field(8, 4)
+
+    @property
+    def block_bytes(self) -> int:
+        """One sample of every channel, or one block of a codec."""
+        return self._format_field(12, 2)
+
+    def _format_field(self, start: int, size: int) -> int:
+        return int.from_bytes(self.format_chunk[start:][:size], "little" if self.magic == b"RIFF" else "big")
 
     def rebuilt(self, data_bytes: int) -> bytes:
         """A header with no other chunks, for this many bytes of samples."""
@@ -42,7 +59,7 @@ def read_wav_header(stream: BufferedReader) -> WavHeader:
     start = read_exactly(stream, 12)
     magic = start[:4]
     if magic not in WAV_MAGIC or start[8:] != b"WAVE":
-        raise InputError(f"expected a WAV header, found {start!r}")
+        raise InputError(f"expected a WAV header, found {start!r}{advice_on_recording(start)}")
     size_format = _size_format(magic)
     (riff_bytes,) = struct.unpack(size_format, start[4:8])
     format_chunk, position = b"", len(start)
@@ -77,13 +94,18 @@ def skip_trailing_chunks(stream: BufferedReader, header: WavHeader, data_bytes: 
         remaining -= _skip_padding(stream, size)
 
 
-def check_tail(tail: bytes) -> None:
-    """Only metadata or padding may follow the samples of a whole file."""
-    if tail.strip(b"\0\r\n") and not _TAG.match(tail.removeprefix(b"\0")):
-        raise InputError(
-            "more audio follows the length given in the WAV header: "
-            "the recording was not closed properly, or two files were joined"
-        )
+def has_audio_after(file: BufferedReader, header: WavHeader, end: int) -> bool:
+    """Whether a whole file holds more than metadata or padding past the `end` that its header gives."""
+    file_bytes = os.fstat(file.fileno()).st_size
+    blocks = (os.pread(file.fileno(), _TAIL_BYTES, start) for start in range(end, file_bytes, _TAIL_BYTES))
+    tail = next(blocks, b"").removeprefix(b"\0")
+    if _FOREIGN_TAG.match(tail):
+        return False
+    if len(tail) >= _CHUNK_HEADER_BYTES and _TAG.match(tail):
+        # Loud samples can spell a tag, so a chunk must also fit in the file or in its declared length.
+        (size,) = struct.unpack_from(_size_format(header.magic), tail, 4)
+        return end + _CHUNK_HEADER_BYTES + size > max(file_bytes, header.file_bytes)
+    return any(block.strip(b"\0\r\n") for block in chain([tail], blocks))
 
 
 def _size_format(magic: bytes) -> str:

@@ -1,5 +1,6 @@
 import contextlib
 import io
+import shutil
 import struct
 from pathlib import Path
 
@@ -8,9 +9,10 @@ import pytest
 import soundfile
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from resources import require
 
 from gsplit_enhance.errors import InputError
-from gsplit_enhance.kaldi import audio
+from gsplit_enhance.kaldi import sound_file
 from gsplit_enhance.kaldi.audio import read_audio
 from gsplit_enhance.kaldi.audio_table import AudioReader
 
@@ -44,8 +46,8 @@ WAV = encoded()
 def _short_and_long_recordings(request, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     if request.param == "on disk":
-        monkeypatch.setattr(audio, "_VALUES_IN_MEMORY", 1000)
-        monkeypatch.setattr(audio, "_BYTES_IN_MEMORY", 1000)
+        monkeypatch.setattr(sound_file, "_VALUES_IN_MEMORY", 1000)
+        monkeypatch.setattr(sound_file, "_BYTES_IN_MEMORY", 1000)
 
 
 @pytest.fixture(params=["a", "cat a |"])
@@ -73,7 +75,7 @@ def read_table(rspecifier, segments=None):
         ("WAVEX", "PCM_16", "FILE", 0),
         ("WAV", "PCM_U8", "FILE", 256),
         ("WAV", "ALAW", "FILE", 1024),
-        ("FLAC", "PCM_16", "FILE", 0),
+        *((kind, "PCM_16", "FILE", 0) for kind in ("AIFF", "RF64", "W64", "FLAC")),
         ("FLAC", "PCM_24", "FILE", 0),
         ("NIST", "PCM_16", "LITTLE", 0),
         ("NIST", "PCM_16", "BIG", 0),
@@ -83,8 +85,88 @@ def read_table(rspecifier, segments=None):
 def test_every_format_lands_on_the_16_bit_scale_and_is_refused_if_cut(read, kind, subtype, endian, step):
     content = encoded(SAMPLES, kind, subtype, endian)
     np.testing.assert_allclose(read(content), SAMPLES, atol=step, rtol=0)
+    Path("cut").write_bytes(content[:-1000])
     with pytest.raises(InputError, match="truncated"):
-        read(content[:-1000])
+        read_audio("cut").channel(0)[:]
+
+
+def id3_tag(size):
+    return b"ID3\3\0\0" + bytes(size >> shift & 0x7F for shift in (21, 14, 7, 0)) + b"x" * size
+
+
+@pytest.fixture(scope="module")
+def lossy(sh, tmp_path_factory):
+    """Loud noise and then silence, so that the first frames' bit rate understates the length."""
+    require(shutil.which("ffmpeg") and shutil.which("sox"), "ffmpeg and sox are not on PATH")
+    folder = tmp_path_factory.mktemp("lossy")
+    soundfile.write(folder / "a.wav", np.r_[MONO // 2, np.zeros(16000, np.int16), MONO // 2], 16000)
+    sh(
+        "ffmpeg -v error -i a.wav -q:a 4 counted.mp3 -q:a 4 -write_xing 0 -id3v2_version 0 uncounted.mp3"
+        " a.ogg a.opus -c:a libmp3lame mp3.wav && sox a.wav constant.mp3",
+        folder,
+    )
+    return folder
+
+
+@pytest.mark.parametrize("name", ["counted.mp3", "uncounted.mp3", "constant.mp3", "a.ogg", "a.opus"])
+def test_lossy_audio_is_read_whole_or_refused(read, lossy, name):
+    content = (lossy / name).read_bytes()
+    samples = read(content)
+    assert 32002 <= len(samples) < 34000
+    assert 0.5 < samples[-6000:-2000].std() / (MONO // 2).std() < 1.2
+    for tagged in (id3_tag(200_000) + content, id3_tag(20) + content + b"TAG" + bytes(125)):
+        np.testing.assert_array_equal(read(tagged), samples)
+    with pytest.raises(InputError, match="truncated"):
+        read(content[:-100])
+
+
+@pytest.mark.parametrize(
+    ("name", "between"), [("counted.mp3", b""), ("counted.mp3", b"TAG" + bytes(125)), ("a.ogg", b"")], ids=len
+)
+def test_joined_lossy_files_are_not_read_in_part(read, lossy, name, between):
+    with pytest.raises(InputError, match="joined"):
+        read(((lossy / name).read_bytes() + between) * 2)
+
+
+def test_mp3_inside_wav_is_refused(read, lossy):
+    with pytest.raises(InputError, match=r"holds MP3 data.*ffmpeg"):
+        read((lossy / "mp3.wav").read_bytes())
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sox -V1 constant.mp3 -t {kind} -",
+        "sox -V1 constant.mp3 -r 8000 -b 8 -t {kind} -",
+        "ffmpeg -v error -i a.wav -f wav - | sox -V1 -t wav - -t {kind} -",
+        "ffmpeg -v error -i a.wav -f wav - | sox -V1 -t wav - -r 44100 -c 2 -t {kind} -",
+    ],
+)
+@pytest.mark.parametrize("kind", ["wav", "flac", "sph"])
+def test_a_pipe_from_sox_gives_what_its_file_would(sh, lossy, caplog, command, kind):
+    command = f"cd {lossy}; " + command.format(kind=kind).replace("sox", "sox -D")
+    sh(f"{command.removesuffix('-')} {Path('file').absolute()}")
+    np.testing.assert_array_equal(read_audio(command + " |").channel(0)[:], read_audio("file").channel(0)[:])
+    assert not caplog.records
+
+
+@pytest.mark.parametrize("guess", [2, 4000, 16004, 17000, 0x0FFFFFF0, 0xFFFFFFFE])
+def test_a_guessed_length_is_ignored_in_a_pipe_only(caplog, guess):
+    samples = np.r_[MONO[:2000], np.frombuffer(b"loud", np.int16), MONO[2002:]]  # as if a chunk began here
+    Path("a").write_bytes(with_lengths(encoded(samples), (guess + 36) % 2**32, guess))
+    np.testing.assert_array_equal(read_audio("cat a |").channel(0)[:], samples)
+    assert ("header promised" in caplog.text) == (guess == 0x0FFFFFF0)
+    with pytest.raises(InputError, match=r"truncated|more audio follows"):
+        read_audio("a")
+    with pytest.raises(InputError, match="status 3"):
+        read_audio("cat a; exit 3 |")
+
+
+def test_standard_input_is_a_pipe_or_a_file(sh):
+    Path("a").write_bytes(with_lengths(WAV, 17036, 17000))
+    command = "python3 -c 'from gsplit_enhance.kaldi.audio import *; print(read_audio(\"-\").duration)'"
+    assert sh(f"cat a | {command}").stdout == "1.000125\n"
+    assert "truncated" in sh(f"{command} < a 2>&1", check=False).stdout
 
 
 def test_a_codec_that_cannot_seek(read):
@@ -111,6 +193,9 @@ def test_flac_of_unknown_length(read):
         with_lengths(WAV + LIST_CHUNK),
         with_lengths(WAV[:36] + LIST_CHUNK + WAV[36:]),
         with_lengths(WAV[:12] + b"JUNK\2\0\0\0\0\0" + WAV[12:]),
+        WAV + LIST_CHUNK,
+        WAV + b"TAG" + b"title".ljust(125),
+        id3_tag(30) + WAV,
         WAV + bytes(100),
         WAV + b"ID3\3\0\0\0\0\0\0",
     ],
@@ -124,10 +209,16 @@ def test_metadata_is_not_audio(read, content):
     ("content", "cause"),
     [
         (b"", "no data"),
-        (MONO.tobytes(), "expected WAV, FLAC or SPHERE"),
+        (MONO.tobytes(), "not recognised.*ffmpeg"),
+        (encoded(kind="AU"), "AU audio cannot be checked.*ffmpeg"),
+        (b"utt " + WAV, "whole archive.*FILE:OFFSET"),
+        (b"\0BFM " + bytes(10), "these are features"),
         (WAV[:30], "truncated"),
-        (with_lengths(WAV, data=0xF0000000), "truncated"),
-        (with_lengths(WAV, data=4000), "more audio follows"),
+        (WAV[:44], "truncated"),
+        (WAV[:-1001], "truncated"),
+        (id3_tag(30) + WAV[:-1001], "truncated"),
+        (encoded(kind="FLAC")[:-1000], "truncated"),
+        (encoded(kind="FLAC") * 2, "joined"),
         (WAV + WAV, "more audio follows"),
         (WAV[:16] + b"\xff" * 4 + WAV[20:], "corrupt"),
         (WAV[:22] + bytes(2) + WAV[24:], "cannot decode"),
@@ -213,7 +304,9 @@ def test_a_bad_segment_does_not_stop_the_others(line, cause):
 
 @settings(max_examples=250, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(
-    content=st.sampled_from([encoded(MONO[:1500], kind) for kind in ("WAV", "WAVEX", "FLAC", "NIST")]),
+    content=st.sampled_from(
+        [encoded(MONO[:1500], kind) for kind in ("WAV", "WAVEX", "FLAC", "NIST", "AIFF")]
+    ),
     edits=st.lists(st.tuples(st.integers(0, 160), st.integers(0, 255)), max_size=4),
     length=st.integers(0, 5000),
     in_archive=st.booleans(),

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.option_files import read_option_file
@@ -100,6 +101,36 @@ def test_keys_in_another_encoding_pass_through_unchanged():
 )
 def test_faults_are_named(rspecifier, message):
     with pytest.raises(InputError, match=message):
+        read(rspecifier)
+
+
+@pytest.mark.parametrize(
+    ("rspecifier", "advice"),
+    [
+        ("scp:echo k x.ark |", "whole archive: read it as ark:FILE, or .* FILE:OFFSET"),
+        ("scp:echo k t.ark |", "whole archive"),
+        ("scp:echo 'k cat x.ark |' |", "whole archive"),
+        ("scp:x.ark", "this is an archive: read it with ark:"),
+        ("ark:x.scp", "list of files: read it with scp:"),
+        ("ark:echo k a.wav |", "list of files"),
+        *(
+            (form, "this is audio: .*compute-mfcc.*enhance-audio")
+            for form in (
+                "a.wav",
+                "ark:a.wav",
+                "scp:a.wav",
+                "ark:a.flac",
+                "scp:echo k a.flac |",
+                "scp:echo 'k cat a.wav |' |",
+                "ark:printf 'k '; cat a.wav |",
+            )
+        ),
+    ],
+)
+def test_the_wrong_kind_of_input_is_told_the_next_step(rspecifier, advice):
+    for name in ("a.wav", "a.flac"):
+        soundfile.write(name, np.zeros(800), 8000)
+    with pytest.raises(InputError, match=advice):
         read(rspecifier)
 
 

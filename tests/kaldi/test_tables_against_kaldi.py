@@ -154,3 +154,5 @@ def test_vectors(sh, flags):
         writer.write("v", np.array([1.5, -2.0]))
     sh(f"copy-vector ark:v.ark ark{flags}:w.ark")
     assert read_matrix("w.ark:2").tolist() == [[1.5, -2.0]]
+    sh("echo 'k [ 1 2 ; 3 4.5 ]' | matrix-sum-rows ark:- ark:sums.ark")
+    assert read_matrix("sums.ark:2").tolist() == [[4, 6.5]]

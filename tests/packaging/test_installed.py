@@ -18,7 +18,7 @@ COMMANDS = sorted(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"
 
 
 def test_bin_holds_the_commands_that_pip_installs():
-    assert sorted(path.name for path in (ROOT / "bin").iterdir() if path.is_file()) == COMMANDS
+    assert sorted(path.name for path in (ROOT / "bin").iterdir() if path.is_symlink()) == COMMANDS
 
 
 def test_no_command_takes_a_name_of_kaldis(kaldi):
