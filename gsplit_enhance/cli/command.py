@@ -8,12 +8,15 @@
 Log through `logging.getLogger(__name__)`: info prints as LOG, and debug as VLOG under `--verbose=1`.
 """
 
+import atexit
 import gc
 import logging
+import os
 import shlex
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 import click
@@ -21,6 +24,7 @@ import click
 from gsplit_enhance import __version__
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.option_files import Setting, parse_bool, parse_option, read_option_file
+from gsplit_enhance.kaldi.processes import children_of, signal_tree
 
 logger = logging.getLogger("gsplit_enhance")
 
@@ -28,6 +32,7 @@ EXIT_FAILED = 1  # wrong number of arguments, or some utterances failed
 EXIT_FATAL = 255
 
 _CLEAN_UP_SECONDS = 3
+_ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGXCPU)
 _LEVEL_NAMES = {"DEBUG": "VLOG", "INFO": "LOG"}
 
 
@@ -58,9 +63,10 @@ class KaldiCommand(click.Command):
     def main(self, args: Sequence[str] | None = None, *_: Any, **__: Any) -> NoReturn:
         gc.freeze()  # spares the collector the imported modules, during the run and at exit
         _start_logging(str(self.name))
-        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGXCPU):
+        unwind = partial(_unwind, children_of(os.getpid()))
+        for number in _ENDING_SIGNALS:
             if signal.getsignal(number) == signal.SIG_DFL:  # respect nohup
-                signal.signal(number, _unwind)
+                signal.signal(number, unwind)
         try:
             status = self._run(list(sys.argv[1:] if args is None else args))
         except click.exceptions.Exit as stop:
@@ -69,9 +75,8 @@ class KaldiCommand(click.Command):
             status = 128 + signal.SIGPIPE
         except KeyboardInterrupt:
             status = 128 + signal.SIGINT
-        except (InputError, OSError, MemoryError, click.ClickException) as error:
-            message = error.format_message() if isinstance(error, click.ClickException) else str(error)
-            logger.error("%s", f"out of memory. {message}" if isinstance(error, MemoryError) else message)
+        except (InputError, OSError, MemoryError, ImportError, click.ClickException) as error:
+            logger.error("%s", _describe(error))
             status = EXIT_FATAL
         sys.exit(status)
 
@@ -87,7 +92,7 @@ class KaldiCommand(click.Command):
             click.echo(f"{self.name} (gsplit-enhance) {__version__}")
             return 0
         if last.get("print-args") != "False":
-            click.echo(shlex.join([str(self.name), *arguments]), err=True)
+            _write_to_log(shlex.join([str(self.name), *arguments]))
         try:
             options = [f"--{name}={value}" for name, value in checked]
             context = self.make_context(self.name, [*options, "--", *positionals])
@@ -122,7 +127,7 @@ class KaldiCommand(click.Command):
         return name, value
 
     def _print_help(self, status: int) -> int:
-        click.echo(self.get_help(click.Context(self, info_name=self.name, show_default=True)), err=True)
+        _write_to_log(self.get_help(click.Context(self, info_name=self.name, show_default=True)))
         return status
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -135,9 +140,31 @@ class KaldiCommand(click.Command):
             formatter.write_dl(rows)
 
 
-def _unwind(signal_number: int, _frame: object) -> NoReturn:
-    """Exit by exception, so that temporary files are removed; the alarm ends a clean-up that stalls."""
+def _describe(error: Exception) -> str:
+    if isinstance(error, click.ClickException):
+        return error.format_message()
+    if isinstance(error, MemoryError):
+        return f"out of memory. {error}"
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        return f"this needs the Python package {error.name}; install it for {sys.executable}"
+    return str(error)
+
+
+def _unwind(inherited_children: list[int], signal_number: int, _frame: object) -> NoReturn:
+    """Exit by exception, so that temporary files are removed and input commands ended."""
+
+    def kill_commands(*_: object) -> None:
+        """Free a clean-up that waits on a command. If it still stalls, the next alarm ends us."""
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(_CLEAN_UP_SECONDS)
+        for child in set(children_of(os.getpid())).difference(inherited_children):
+            signal_tree(child, signal.SIGKILL)
+
+    for number in _ENDING_SIGNALS:  # `timeout` signals twice, which would cut the clean-up short
+        signal.signal(number, lambda *_: None)
+    signal.signal(signal.SIGALRM, kill_commands)
     signal.alarm(_CLEAN_UP_SECONDS)
+    atexit.register(kill_commands)  # a command that was just starting has no clean-up yet
     sys.exit(128 + signal_number)
 
 
@@ -160,7 +187,17 @@ class _KaldiLogHandler(logging.Handler):
         level = _LEVEL_NAMES.get(record.levelname, record.levelname)
         origin = f"{self._program}[{__version__}]:{record.funcName}():{record.filename}:{record.lineno}"
         clear_progress_bar = "\r\x1b[K" if sys.stderr.isatty() else ""
-        sys.stderr.write(f"{clear_progress_bar}{level} ({origin}) {record.getMessage()}\n")
+        _write_to_log(f"{clear_progress_bar}{level} ({origin}) {record.getMessage()}")
+
+
+def _write_to_log(line: str) -> None:
+    """A log that is full, or has lost its reader, must not cost the job its outputs."""
+    try:
+        sys.stderr.write(line + "\n")
+        sys.stderr.flush()
+    except OSError:
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), sys.stderr.fileno())
 
 
 def _start_logging(program: str) -> None:

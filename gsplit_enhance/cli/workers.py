@@ -5,11 +5,14 @@ library's pools share one pipe, and can wait for ever on a worker that was kille
 """
 
 import multiprocessing
+import signal
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection, wait
-from typing import Any
+from typing import Any, cast
+
+from gsplit_enhance.kaldi.processes import signal_tree
 
 _BATCH_BYTES = 1 << 18
 """About 5,000 frames: enough to hide the cost of handing work over, and little to wait for at the end."""
@@ -71,7 +74,7 @@ def _workers(function: Callable[[Any], Any], count: int) -> Iterator[list[Connec
             with theirs:
                 worker.start()
             cleanup.callback(worker.join)
-            cleanup.callback(worker.kill)
+            cleanup.callback(signal_tree, cast(int, worker.pid), signal.SIGKILL)  # it may be compiling
         yield pipes
 
 

@@ -101,6 +101,21 @@ def test_variances_must_match_the_features(sh, variances, status, message):
         assert list(dict(TableReader(f"ark:{name}"))) == ["a"] if status == 1 else not Path(name).exists()
 
 
+@pytest.mark.parametrize("redirection", ["2>&-", "2>&- >&- <&-", "2>/dev/full", "2</dev/null"])
+def test_a_job_needs_no_log(sh, redirection):
+    sh("apply-cmn ark:x.ark ark:expected")
+    sh(f"apply-cmn 'ark:echo noise >&2; cat x.ark |' ark:got {redirection}")
+    assert Path("got").read_bytes() == Path("expected").read_bytes()
+    assert sh(f"apply-cmn ark:nowhere ark:got {redirection}", check=False).returncode == 255
+
+
+@pytest.mark.parametrize("arguments", ["ark:x.ark ark:- >&-", "ark:- ark:got <&-"])
+def test_data_cannot_use_a_closed_stream(sh, arguments):
+    done = sh(f"apply-cmn {arguments}", check=False)
+    assert done.returncode == 255
+    assert "Bad file descriptor" in done.stderr
+
+
 def test_the_bar_shows_on_a_terminal_only(sh):
     assert "utterances/s" not in sh("apply-cmn ark:x.ark ark:/dev/null").stderr
     screen, terminal = pty.openpty()

@@ -1,5 +1,6 @@
 """A job that fails or is killed leaves the previous outputs, and nothing that looks complete."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -92,6 +93,38 @@ def test_a_killed_job_changes_nothing(number):
     assert all(name.startswith(".") and name.endswith(".partial") for name in left_behind)
     assert bool(left_behind) == (number == signal.SIGKILL)
     assert {name: after[name] for name in before} == before
+
+
+STALL = "(exec 3>alive; sleep 300; true) | cat"
+
+
+@pytest.mark.parametrize(
+    ("tables", "number"),
+    [
+        ([f"ark:{STALL} |", "ark:out.ark"], signal.SIGTERM),
+        ([f"ark:{STALL} |", "ark:out.ark"], signal.SIGHUP),
+        ([f"ark:trap '' TERM; {STALL} |", "ark:out.ark"], signal.SIGTERM),
+        (["scp:stalling.scp", "ark:out.ark"], signal.SIGTERM),
+        (["ark:x.ark", f"ark:| head -c 9 >/dev/null; {STALL}"], signal.SIGTERM),
+    ],
+)
+def test_a_terminated_job_leaves_no_stalled_command(tables, number):
+    Path("stalling.scp").write_text(f"k {STALL} |\n")
+    os.mkfifo("alive")
+    before = snapshot()
+    with (
+        subprocess.Popen(
+            [sys.executable, LAUNCHER, *tables],
+            stderr=subprocess.PIPE,
+            preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # nohup ignores it
+        ) as job,
+        Path("alive").open(),
+    ):
+        job.send_signal(number)
+        _, log = job.communicate(timeout=120)  # the commands share this pipe, so it ends when they all have
+    assert job.returncode == 128 + number
+    assert b"Traceback" not in log
+    assert snapshot() == before
 
 
 @pytest.mark.parametrize("failing_rename", range(8))
