@@ -1,6 +1,7 @@
 """The enhance-features command."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import click
@@ -63,6 +64,7 @@ def main(
     Example:
       enhance-features --write-variances=ark:vars.ark exp/prior.mdl scp:feats.scp ark:enhanced.ark
     """
+    from gsplit_enhance.cli.fitting_table import fitting_jobs
     from gsplit_enhance.cli.model_files import read_cepstral_model
     from gsplit_enhance.enhance.enhancer import Enhancer
     from gsplit_enhance.enhance.misfit import check_same_front_end
@@ -81,9 +83,11 @@ def main(
     enhancer = Enhancer(model, **overrides)
     if max_lookahead is not None:
         enhancer.stream(max_lookahead)  # Refuses a bad value once, not for every utterance.
+    source = TableReader(feats_rspecifier)
     process_utterances(
-        TableReader(feats_rspecifier),
-        lambda key, features: enhancer.enhance(features, max_lookahead),
+        source,
+        lambda key, features: enhancer.enhance(features, max_lookahead, check_fit=False),
         [feats_wspecifier, write_variances],
+        prepare=partial(fitting_jobs, source.name, model.front_end),
         num_threads=num_threads,
     )

@@ -1,5 +1,7 @@
 """The slds-acc-stats command."""
 
+from functools import partial
+
 import click
 
 from gsplit_enhance.cli.command import kaldi_command
@@ -18,6 +20,7 @@ def main(model_in: str, feats_rspecifier: str, stats_out: str) -> None:
     Example:
       slds-acc-stats exp/0.mdl scp:data/train/split4/1/feats.scp exp/0.1.acc
     """
+    from gsplit_enhance.cli.fitting_table import fitting_jobs
     from gsplit_enhance.cli.model_files import open_model_output, read_cepstral_model
     from gsplit_enhance.enhance.coordinates import Coordinates
     from gsplit_enhance.enhance.training import training_cepstra
@@ -31,5 +34,6 @@ def main(model_in: str, feats_rspecifier: str, stats_out: str) -> None:
         process_utterances(
             source,
             lambda key, features: accumulator.add(training_cepstra(features, coordinates, levelled)[0]),
+            prepare=partial(fitting_jobs, source.name, model.front_end),
         )
         encode_statistics(stream, accumulator.statistics(), model.regimes)

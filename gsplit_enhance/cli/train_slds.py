@@ -1,5 +1,7 @@
 """The train-slds command."""
 
+from functools import partial
+
 import click
 
 from gsplit_enhance.cli.command import kaldi_command
@@ -32,12 +34,18 @@ def main(mfcc_config: str, preset: str, feats_rspecifier: str, model_out: str, *
     Example:
       train-slds --mfcc-config=conf/mfcc.conf scp:data/train/feats.scp exp/prior.mdl
     """
+    from gsplit_enhance.cli.fitting_table import fitting_jobs
     from gsplit_enhance.cli.model_files import open_model_output
     from gsplit_enhance.enhance.training import Trainer
     from gsplit_enhance.model.files import encode_model
 
-    trainer = Trainer(read_mfcc_config(mfcc_config), preset, **options)
+    front_end = read_mfcc_config(mfcc_config)
+    trainer = Trainer(front_end, preset, **options)
     source = TableReader(feats_rspecifier)
     with open_model_output(model_out) as stream:
-        process_utterances(source, lambda key, features: trainer.add(features))
+        process_utterances(
+            source,
+            lambda key, features: trainer.add(features),
+            prepare=partial(fitting_jobs, source.name, front_end),
+        )
         encode_model(stream, trainer.train())

@@ -1,5 +1,6 @@
 """Noisy features in, clean features and their variances out."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -13,10 +14,13 @@ from gsplit_enhance.enhance.method import Method
 from gsplit_enhance.enhance.misfit import check_frames
 from gsplit_enhance.enhance.model import Model, as_cepstral
 from gsplit_enhance.enhance.recursive import RecursiveMethod
+from gsplit_enhance.enhance.settings import idle_settings
+from gsplit_enhance.enhance.table_fit import NO_SOUND, TableFit
 from gsplit_enhance.enhance.tracked import TrackedMethod
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.estimate import Estimate
-from gsplit_enhance.frontend.space import CepstralSpace
+
+logger = logging.getLogger(__name__)
 
 MAX_LOOKAHEAD = 300
 _STREAM_HISTORY = 200
@@ -32,48 +36,65 @@ class Enhancer:
         space = self._coordinates.space
         if settings.num_splits and settings.num_directions > 2 * model.regimes.dim:
             raise InputError(f"--num-directions exceeds the state's {2 * model.regimes.dim} dimensions")
+        for message in idle_settings(settings, overrides, has_tracker=bool(model.tracker)):
+            logger.warning(message)
         filter_ = Filter(model.regimes, space, settings)
         self._method: Method[Any]
         if model.tracker:
             self._method = TrackedMethod(filter_, model.tracker, space.dct, settings, model.pause[0, 0])
         elif settings.contrast:
             raise InputError(
-                f"--contrast needs a model with a tracker, which the {model.preset} preset lacks"
+                f"--contrast needs a model with a tracker, which the {model.preset} preset lacks; "
+                "leave it out, or train with --preset=accurate"
             )
         else:
-            self._method = RecursiveMethod(filter_, model.regimes.dim)
+            self._method = RecursiveMethod(filter_, space.dct)
 
-    def enhance(self, features: np.ndarray, max_lookahead: int | None = None) -> Estimate:
+    def enhance(
+        self, features: np.ndarray, max_lookahead: int | None = None, *, check_fit: bool = True
+    ) -> Estimate:
         """Estimate one utterance's clean (frames, dim) features, and the variance of each value.
 
         With `max_lookahead` the result is that of a `stream`. Raises `InputError` if the features are not
-        finite, or were evidently not made by the model's front end.
+        finite. With `check_fit` it also does so if the model's front end evidently did not make them, and
+        logs a warning if they hold no sound.
         """
+        if check_fit and not TableFit(self._coordinates).add(features):
+            logger.warning(NO_SOUND)
         cepstra, sound = self._coordinates.checked(features)
         if max_lookahead is not None:
-            stream = self.stream(max_lookahead)
+            stream = self._stream(max_lookahead, check_sound=False)
             return _joined([stream.push(features), stream.finish()], cepstra.shape[1])
-        return self._to_features(self._method.whole(cepstra[sound]) if sound.any() else None, sound)
+        return self._estimate(self._method.whole, cepstra[sound], sound)
 
     def stream(self, max_lookahead: int) -> "Stream":
-        """Begin an utterance whose frames arrive in chunks."""
+        """Begin an utterance whose frames arrive in chunks. If it ends with no sound, a warning is logged."""
+        return self._stream(max_lookahead, check_sound=True)
+
+    def _stream(self, max_lookahead: int, check_sound: bool) -> "Stream":
         enhance_part = partial(self._enhance_part, self._method.new_memory())
-        return Stream(enhance_part, self._coordinates.space, max_lookahead)
+        return Stream(enhance_part, self._coordinates, max_lookahead, check_sound)
 
     def _enhance_part(self, memory: object, visible: np.ndarray, start: int, end: int) -> Estimate:
         cepstra = self._coordinates.to_cepstra(visible)
         sound = self._coordinates.has_sound(cepstra)
         first, last = int(sound[:start].sum()), int(sound[:end].sum())
-        estimate = self._method.part(cepstra[sound], first, last, memory) if first < last else None
-        return self._to_features(estimate, sound[start:end])
+        part = partial(self._method.part, start=first, end=last, memory=memory)
+        return self._estimate(part, cepstra[sound], sound[start:end])
 
-    def _to_features(self, estimate: Estimate | None, sound: np.ndarray) -> Estimate:
-        """Digital silence becomes a pause like those of the training data."""
-        if estimate is None or not sound.all():
-            filled = Estimate(*(np.tile(row, (len(sound), 1)) for row in self._model.pause))
-            if estimate is not None:
-                filled.means[sound], filled.variances[sound] = estimate
-            estimate = filled
+    def _estimate(
+        self, method: Callable[[np.ndarray], Estimate], noisy: np.ndarray, sound: np.ndarray
+    ) -> Estimate:
+        """`method` gives the frames where `sound` is true. The others become a pause of the training data."""
+        gap = self._coordinates.scale_gap(noisy, self._model.pause[0, 0]) if len(noisy) else 0.0
+        noisy[:, 0] -= gap
+        if sound.all():
+            estimate = method(noisy)
+        else:
+            estimate = Estimate(*(np.tile(row, (len(sound), 1)) for row in self._model.pause))
+            if sound.any():
+                estimate.means[sound], estimate.variances[sound] = method(noisy)
+        estimate.means[:, 0] += gap
         if not np.isfinite(estimate.means.sum() + estimate.variances.sum()):
             raise InputError("the features are too far from any speech or noise for the filter to follow")
         return Estimate(*self._coordinates.to_features(*estimate))
@@ -89,16 +110,17 @@ class Stream:
     def __init__(
         self,
         enhance_part: Callable[[np.ndarray, int, int], Estimate],
-        space: CepstralSpace,
+        coordinates: Coordinates,
         max_lookahead: int,
+        check_sound: bool,
     ) -> None:
         if not 0 <= max_lookahead <= MAX_LOOKAHEAD:
             raise InputError(f"--max-lookahead={max_lookahead} must be from 0 to {MAX_LOOKAHEAD} frames")
-        self._enhance_part, self._space = enhance_part, space
+        self._enhance_part, self._coordinates = enhance_part, coordinates
         self._reach, self._hop = max_lookahead + 1, max_lookahead // 2 + 1
-        self._frames = np.empty((0, space.options.num_ceps), np.float32)
+        self._frames = np.empty((0, coordinates.space.options.num_ceps), np.float32)
         self._next = 0
-        self._finished = False
+        self._finished, self._awaiting_sound = False, check_sound
 
     def push(self, features: np.ndarray) -> Estimate:
         """Take the next (frames, dim) features, and return the frames that are now ready, perhaps none."""
@@ -106,7 +128,8 @@ class Stream:
             raise InputError("the stream is finished; begin a new one for the next utterance")
         if len(features):
             features = np.asarray(features, np.float32)
-            check_frames(features, self._space)
+            check_frames(features, self._coordinates.space)
+            self._awaiting_sound = self._awaiting_sound and self._coordinates.is_soundless(features)
             self._frames = np.concatenate([self._frames, features])
         ready = []
         while self._next + self._reach <= len(self._frames):
@@ -115,6 +138,8 @@ class Stream:
 
     def finish(self) -> Estimate:
         """End the utterance, and return its remaining frames."""
+        if self._awaiting_sound and len(self._frames) and not self._finished:
+            logger.warning(NO_SOUND)
         self._finished, remaining = True, len(self._frames) - self._next
         return _joined([self._emit(remaining)] if remaining else [], self._frames.shape[1])
 

@@ -3,6 +3,8 @@
 Each test asks for positive evidence of one particular mistake, so that odd audio is not refused.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gsplit_enhance.errors import InputError
@@ -11,13 +13,28 @@ from gsplit_enhance.frontend.options import MfccOptions
 from gsplit_enhance.frontend.space import CepstralSpace
 from gsplit_enhance.simd.products import column_means
 
+MEAN_REMOVED = "their mean has been removed, or they are deltas; enhance first, then apply-cmn"
+
 _LARGEST_FEATURE = 1e4
 _LARGEST_LOG_ENERGY = 30.0
 """A 25 ms frame of 16-bit audio stays below 28, and its C0 is seldom that low."""
-_FRAMES_FOR_STATISTICS = 30
-_LEAST_STEP = 0.01
+_NEAR_FLOOR = (-16.5, -13.0)
+"""Log mel powers at which Kaldi's floor flattens the spectrum."""
+_FRAMES_TO_SUSPECT, _FRAMES_TO_PROVE = 10, 30
+_FEWEST_CEPSTRA, _CEPSTRA_EXAMINED = 8, 13
+_LEAST_STEP = 0.002
 """Cepstra that move less from frame to frame belong to a constant signal, which tells nothing."""
-_LIFTERS = np.array([0, *range(8, 65)])[:, None]
+_LIFTERS = np.array([0, *range(8, 65)])
+
+
+class Finding(NamedTuple):
+    """What one utterance suggests. It is `certain` if no sound gives such features under the front end."""
+
+    cause: str | None
+    certain: bool = False
+
+
+FITS = Finding(None)
 
 
 def check_frames(features: np.ndarray, space: CepstralSpace) -> None:
@@ -41,79 +58,99 @@ def check_frames(features: np.ndarray, space: CepstralSpace) -> None:
         raise InputError(f"the features hold values as large as {largest:.3g}, so they are not cepstra")
 
 
-def check_fit(features: np.ndarray, space: CepstralSpace) -> None:
-    """Raise `InputError`, naming the likely cause, if an utterance's sound does not fit the front end."""
-    if len(features) > 1 and (cause := _misfit(features, space)):
-        raise InputError(f"the features do not fit the model's front end: {cause}")
+def levels(cepstra: np.ndarray, options: MfccOptions) -> np.ndarray:
+    """Each frame's log energy, or its mean log mel power, from orthonormal cepstra."""
+    return cepstra[:, 0] / (1 if options.use_energy else options.num_mel_bins**0.5)
 
 
-def _misfit(features: np.ndarray, space: CepstralSpace) -> str | None:
-    options, cepstra = space.options, space.to_orthonormal(features)
-    means, steps = column_means(cepstra), column_means(np.abs(cepstra[1:] - cepstra[:-1]))
-    if steps.min() < _LEAST_STEP:
+def examine(features: np.ndarray, space: CepstralSpace) -> Finding | None:
+    """None if an utterance is too short, silent or steady to tell. It must have passed `check_frames`."""
+    cepstra = space.to_orthonormal(features)[:, :_CEPSTRA_EXAMINED]
+    means = column_means(cepstra)
+    if np.abs(means).max() < 0.02 and cepstra.any():
+        return Finding(MEAN_REMOVED, certain=True)
+    level = levels(cepstra, space.options)[1:]
+    steps = np.abs(cepstra[1:] - cepstra[:-1]).T.copy()  # NumPy is several times as fast along rows.
+    telling = (steps.max(axis=0) > _LEAST_STEP) & ((level < _NEAR_FLOOR[0]) | (level > _NEAR_FLOOR[1]))
+    count = np.count_nonzero(telling)
+    if count < _FRAMES_TO_SUSPECT or len(means) < _FEWEST_CEPSTRA:
         return None
-    long_enough = len(features) >= _FRAMES_FOR_STATISTICS and options.num_ceps >= 8
-    if _is_normalised(means, options, long_enough):
-        return "their mean has been removed; enhance first, then apply-cmn"
-    if not long_enough:
+    deviations = np.sqrt(column_means((cepstra - means) ** 2))
+    if count < len(telling):
+        features, cepstra, steps = features[1:][telling], cepstra[1:][telling], steps[:, telling]
+    typical_steps = np.sort(steps)[:, count // 2]  # Medians pass over onsets and clicks.
+    if typical_steps[1:].min() < _LEAST_STEP:
         return None
-    if _is_filter_bank(features):
-        return "they look like log filter banks, not MFCCs"
-    if _has_level_last(features[:, ::-1] if options.htk_compat else features):
-        return f"they seem made with --htk-compat={str(not options.htk_compat).lower()}"
-    if options.use_energy and means[0] > _LARGEST_LOG_ENERGY:
-        return "they seem made with --use-energy=false"
-    if lifter := _other_lifter(steps, space):
-        return f"they seem made with {lifter}, not {options.cepstral_lifter:g}"
-    # C0 moves more from frame to frame than the higher cepstra do, and log energy less.
-    if not options.use_energy and 0 < means[0] < _LARGEST_LOG_ENERGY and steps[0] < 0.8 * steps[3:13].mean():
-        return "they seem made with --use-energy=true"
+    finding = (
+        _other_columns(features, space.options)
+        or _normalised(means, deviations)
+        or _other_movement(cepstra, typical_steps, space)
+    )
+    return finding and Finding(finding.cause, bool(finding.certain and count >= _FRAMES_TO_PROVE))
+
+
+def _other_columns(features: np.ndarray, options: MfccOptions) -> Finding | None:
+    """Filter banks move with their neighbours. A level is positive throughout, and cepstra are not."""
+    means = column_means(features)
+    centred = features - means
+    covariance = centred.T @ centred / len(features)
+    deviations = np.sqrt(covariance.diagonal())
+    moves_with_next = covariance.diagonal(1) > 0.4 * deviations[1:] * deviations[:-1]
+    if np.count_nonzero(moves_with_next) > 0.8 * len(moves_with_next):
+        return Finding("they look like log filter banks, not MFCCs", means.min() > 0)
+    level, other = (-1, 0) if options.htk_compat else (0, -1)
+    if means[other] > max(means[level], 8) and features[:, level].min() < 0 < features[:, other].min():
+        # Audio within ±1 has a level below zero, and a short sound may keep one cepstrum positive.
+        certain = means[other] > _LARGEST_LOG_ENERGY or deviations[other] < 4
+        return Finding(f"they seem made with --htk-compat={str(not options.htk_compat).lower()}", certain)
     return None
 
 
-def _is_normalised(means: np.ndarray, options: MfccOptions, long_enough: bool) -> bool:
-    level_limit = shape_limit = 0.02
-    if long_enough and options.style == "kaldi":
-        # Normalised by speaker, the mean is only near zero, but still below the rounding noise of 16 bits.
-        level_limit, shape_limit = 2.0 if options.use_energy else 8.0, 1.2
-    return abs(means[0]) < level_limit and np.sqrt((means[1:] ** 2).mean()) < shape_limit
+def _normalised(means: np.ndarray, deviations: np.ndarray) -> Finding | None:
+    """Normalised by speaker, every mean is near zero. Sound of any level has one half a deviation away."""
+    largest = (np.abs(means) / (deviations + _LEAST_STEP)).max()
+    return Finding(MEAN_REMOVED, largest < 0.42) if largest < 0.5 else None
 
 
-def _is_filter_bank(features: np.ndarray) -> bool:
-    """Every column is a positive level, and nearly all move with their neighbours."""
-    means = column_means(features)
-    if means.min() <= 0:
-        return False
-    unit = (features - means) / features.std(axis=0)
-    return bool(np.quantile((unit[:, 1:] * unit[:, :-1]).mean(axis=0), 0.2) > 0.4)
+def _other_movement(cepstra: np.ndarray, steps: np.ndarray, space: CepstralSpace) -> Finding | None:
+    """Speech and noise alike move cepstrum d by about 1.4 σ (d/7)^−0.28 a frame, for phase variance σ².
 
-
-def _has_level_last(features: np.ndarray) -> bool:
-    """A level is positive throughout, and cepstra are not."""
-    first, last = features[:, 0], features[:, -1]
-    return bool(first.min() < 0 < last.min() and last.mean() > max(first.mean(), 8))
-
-
-def _other_lifter(steps: np.ndarray, space: CepstralSpace) -> str | None:
-    """Speech and noise alike move cepstrum d by about 1.65 σ (d/7)^−0.28 a frame, for phase variance σ²."""
-    orders = np.arange(1, min(len(steps), 13))
-    excess = np.log(steps[orders] / (1.65 * np.sqrt(space.phase_variances.mean()) * (orders / 7) ** -0.28))
-    if (excess**2).mean() < 0.6**2:
+    Another lifter or scale shows as a factor on that. A pattern that no such factor explains is an odd sound.
+    """
+    orders = np.arange(1, len(steps))
+    excess = np.log(steps[1:] / (1.4 * np.sqrt(space.phase_variances.mean()) * (orders / 7) ** -0.28))
+    if excess.std() < 0.4 and abs(excess.mean()) < 0.6:
+        return _other_level(cepstra[:, 0].mean(), steps[0] / steps[3:].mean(), space.options) or FITS
+    if excess.mean() < -2.3 and np.sqrt((cepstra[:, 1:] ** 2).mean()) < 0.5:
+        return Finding("they look like PLP features, not MFCCs", certain=True)
+    if (
+        np.median(np.abs(cepstra[:, 1:]).mean(axis=0) / steps[1:]) > 5
+    ):  # a tone's cepstra are large but steady
         return None
 
-    def log_gains(lifter: np.ndarray | float) -> np.ndarray:
-        return np.log(np.abs(1 + lifter / 2 * np.sin(np.pi * orders / np.where(lifter, lifter, 1))) + 1e-3)
-
-    def misfit(residuals: np.ndarray) -> np.ndarray:
-        return np.sqrt(
-            ((residuals - residuals.mean(axis=-1, keepdims=True).clip(-0.4, 0.4)) ** 2).mean(axis=-1)
-        )
-
-    misfits = misfit(excess + log_gains(space.options.cepstral_lifter) - log_gains(_LIFTERS))
-    if misfit(excess) < 0.6 or misfits.min() > 0.25:
+    lifters = np.append(space.options.cepstral_lifter, _LIFTERS)[:, None]
+    gains = np.log(np.abs(1 + lifters / 2 * np.sin(np.pi * orders / np.where(lifters, lifters, 1))) + 1e-3)
+    residuals = excess + gains[0] - gains
+    scatter = residuals.std(axis=1)
+    best = scatter.argmin() if scatter[0] > 0.25 else 0
+    log_scale, lifter = residuals[best].mean(), lifters[best, 0]
+    if scatter[best] > 0.25:
         return None
-    best = _LIFTERS[misfits.argmin(), 0]
-    return f"a --cepstral-lifter near {best}" if best else "--cepstral-lifter=0"
+    if log_scale > 0.9:
+        return Finding("they seem to be in decibels, as librosa's and torchaudio.transforms' are", True)
+    if abs(log_scale) > 0.6:
+        return Finding("they have another scale, as PLP with --cepstral-scale or logarithms to base 10 do")
+    named = f"a --cepstral-lifter near {lifter:g}" if lifter else "--cepstral-lifter=0"
+    return Finding(f"they seem made with {named}, not {lifters[0, 0]:g}", (excess**2).mean() > 0.6**2)
+
+
+def _other_level(mean: float, relative_step: float, options: MfccOptions) -> Finding | None:
+    """C0 moves more from frame to frame than the higher cepstra do, and log energy less."""
+    if options.use_energy and (mean > _LARGEST_LOG_ENERGY or relative_step > 1.4):
+        return Finding("they seem made with --use-energy=false", mean > _LARGEST_LOG_ENERGY)
+    if not options.use_energy and mean < _LARGEST_LOG_ENERGY and relative_step < 0.95:
+        return Finding("they seem made with --use-energy=true, which is Kaldi's default", relative_step < 0.7)
+    return None
 
 
 def check_same_front_end(given: MfccOptions, expected: MfccOptions) -> None:

@@ -6,11 +6,10 @@ import numpy as np
 
 from gsplit_enhance.enhance.filter import Filter
 from gsplit_enhance.enhance.kernel.arguments import Noise, State
+from gsplit_enhance.enhance.pause_noise import estimate_noise
 from gsplit_enhance.estimate import Estimate
 
 NOISE_FRAMES = 20
-_UNSEEN_NOISE_VARIANCE = 0.15
-"""Added to each cepstrum's variance, since so few frames understate how far the noise strays."""
 
 
 @dataclass
@@ -24,25 +23,24 @@ class Memory:
 
 
 class RecursiveMethod:
-    def __init__(self, filter_: Filter, dim: int) -> None:
-        self._filter, self._dim = filter_, dim
-        self._mean_share = (0.65 + 2.7 * np.exp(-np.arange(dim) / 2.2)).astype(np.float32)
+    def __init__(self, filter_: Filter, dct: np.ndarray) -> None:
+        self._filter, self._dct, self._dim = filter_, dct.astype(np.float32), len(dct)
+        self._mean_share = (0.65 + 2.7 * np.exp(-np.arange(self._dim) / 2.2)).astype(np.float32)
 
     def new_memory(self) -> Memory:
         return Memory(self._filter.initial_state(), np.empty((0, self._dim), np.float32), np.zeros(self._dim))
 
     def whole(self, noisy: np.ndarray) -> Estimate:
         ends = np.concatenate([noisy[:NOISE_FRAMES], noisy[-NOISE_FRAMES:]])
-        return self._advance(noisy, ends, self.new_memory())
+        return self._advance(noisy, estimate_noise(ends, noisy, self._dct), self.new_memory())
 
     def part(self, visible: np.ndarray, start: int, end: int, memory: Memory) -> Estimate:
-        """A stream has no end yet, so its opening frames alone give the noise."""
+        """A stream has no end yet, so its opening frames alone stand for a pause."""
         if len(memory.opening) < NOISE_FRAMES:
             memory.opening = visible[:NOISE_FRAMES]
-        return self._advance(visible[start:end], memory.opening, memory)
+        return self._advance(visible[start:end], estimate_noise(memory.opening, visible, self._dct), memory)
 
-    def _advance(self, noisy: np.ndarray, pause: np.ndarray, memory: Memory) -> Estimate:
-        noise = Noise(pause.mean(axis=0)[None], pause.var(axis=0)[None] + _UNSEEN_NOISE_VARIANCE)
+    def _advance(self, noisy: np.ndarray, noise: Noise, memory: Memory) -> Estimate:
         means, variances = self._filter.run(noisy, noise, memory.state)
         return Estimate(means, self._calibrated(variances, memory))
 

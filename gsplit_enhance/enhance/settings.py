@@ -1,5 +1,6 @@
 """The enhancer's settings. A model file records them, and options override them."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from gsplit_enhance.errors import InputError
@@ -56,3 +57,21 @@ class Settings:
                 raise InputError(
                     f"--{name.replace('_', '-')}={value} must be {kind} from {low:g} to {high:g}"
                 )
+
+
+def idle_settings(settings: Settings, given: Iterable[str], has_tracker: bool) -> Iterator[str]:
+    """A message for each of the `given` settings that changes nothing, with what would make it count."""
+    reasons: dict[str, str] = {}
+    if not settings.num_splits:
+        reasons |= dict.fromkeys(
+            ["num_directions", "eta_ratio", "gamma"], "without a split; give --num-splits=1"
+        )
+    elif not settings.eta_ratio:
+        reasons |= dict.fromkeys(["num_splits", "num_directions", "gamma"], "at --eta-ratio=0; raise that")
+    if not has_tracker:
+        reasons |= dict.fromkeys(["span", "filter_weight"], "without a tracker; train with --preset=accurate")
+    elif settings.num_iters > 1:
+        reasons["span"] = "with several iterations; give --num-iters=1"
+    for name in given:
+        if name in reasons:
+            yield f"--{name.replace('_', '-')} has no effect {reasons[name]}, or leave it out"

@@ -11,6 +11,7 @@ import numpy as np
 from gsplit_enhance.enhance.coordinates import Coordinates
 from gsplit_enhance.enhance.model import Model
 from gsplit_enhance.enhance.presets import DEFAULT_PRESET, PRESETS
+from gsplit_enhance.enhance.table_fit import TableFit
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.frontend.options import MfccOptions
 from gsplit_enhance.prior import em
@@ -74,13 +75,20 @@ class Trainer:
         self._tracked = self._plan.kind == "tracked"
         if self._tracked and self._plan.tracker_steps < 1:
             raise InputError("the tracker needs at least one training step")
+        if tracker_steps is not None and not self._tracked:
+            logger.warning(
+                "--tracker-steps has no effect without a tracker; give --preset=accurate, or leave it out"
+            )
         self._front_end, self._preset, self._fit_count_to_data = front_end, preset, num_regimes is None
         self._coordinates, self._rng = Coordinates(front_end), np.random.default_rng(seed)
+        self._fit = TableFit(self._coordinates)
         self._sample: list[tuple[float, int, np.ndarray, float]] = []
         self._values = self._pieces_seen = 0
 
     def add(self, features: np.ndarray) -> None:
-        """Offer one clean utterance. Raises `InputError` if it does not fit the front end."""
+        """Offer one clean utterance. Raises `InputError` if it cannot fit the front end."""
+        if not self._fit.add(features):
+            return
         cepstra, level = training_cepstra(features, self._coordinates, self._tracked)
         for start in range(0, len(cepstra), em.PIECE_FRAMES):
             piece = cepstra[start : start + em.PIECE_FRAMES].copy()
@@ -90,6 +98,8 @@ class Trainer:
                 self._values -= heapq.heappop(self._sample)[2].size
 
     def train(self) -> Model:
+        """Raises `InputError` if the utterances, taken together, do not fit the front end."""
+        self._fit.check()
         plan, frames = self._plan, self._values // self._front_end.num_ceps
         if frames < MIN_TRAINING_FRAMES:
             raise InputError(f"training needs {MIN_TRAINING_FRAMES} frames of sound, but has {frames}")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 
 from gsplit_enhance import Enhancer, load_model, save_model, train_model
 from gsplit_enhance.enhance import training
@@ -116,7 +117,7 @@ def test_a_bad_utterance_is_named_and_the_others_go_on(sh, toy):
     [
         ("enhance-features absent.mdl ark:noisy.ark ark:out", "cannot open absent.mdl"),
         ("enhance-features noisy.ark ark:noisy.ark ark:out", "noisy.ark: not a gsplit-enhance model"),
-        ("enhance-features builtin:44k ark:noisy.ark ark:out", "builtin:8k and builtin:16k"),
+        ("enhance-features builtin:44k ark:noisy.ark ark:out", "builtin:8k.* builtin:16k"),
         (
             "enhance-features --mfcc-config=builtin:16k paper.mdl ark:noisy.ark ark:out",
             "--sample-frequency=16000",
@@ -139,6 +140,83 @@ def test_bad_input_is_explained_and_changes_no_file(sh, command, message):
     assert done.returncode
     assert re.search(message, done.stderr)
     assert before == {path: path.read_bytes() for path in Path().iterdir()}
+
+
+@pytest.fixture
+def an4_scp(shared_data):
+    lines = []
+    for path in sorted((shared_data / "an4/test").iterdir())[::10]:
+        soundfile.write(f"{path.stem}.wav", *soundfile.read(path, dtype="int16"))
+        lines.append(f"{path.stem} {path.stem}.wav\n")
+    Path("wav.scp").write_text("".join(lines))
+
+
+@pytest.mark.parametrize(
+    ("extractor", "cause"),
+    [
+        ("compute-plp-feats", "PLP"),
+        ("compute-plp-feats --use-energy=false --cepstral-scale=10", "PLP"),
+        ("compute-mfcc-feats", "use-energy=true"),
+        ("compute-fbank-feats --num-mel-bins=13", "filter banks"),
+    ],
+)
+def test_a_table_from_another_extractor_reaches_no_output(sh, kaldi, an4_scp, extractor, cause):
+    sh(f"{extractor} scp:wav.scp ark:wrong.ark")
+    for command in (
+        "enhance-features builtin:16k ark,p:wrong.ark ark:-",
+        "train-slds --preset=paper --mfcc-config=builtin:16k ark:wrong.ark -",
+        "slds-acc-stats builtin:16k ark:wrong.ark -",
+    ):
+        done = sh(command, check=False)
+        assert (done.returncode, done.stdout) == (255, "")
+        assert re.search(f"ERROR.*wrong.ark: key .*{cause}", done.stderr)
+
+
+def test_a_table_normalised_as_a_whole_is_refused_but_one_of_quiet_audio_is_not(sh, toy):
+    noisy = [
+        toy.features(toy.speech + level * np.random.default_rng(0).normal(size=len(toy.speech)))
+        for level in (3, 1000)
+    ]
+    table = [features for features in noisy for _ in range(15)]
+    mean = np.concatenate(table).mean(axis=0)
+    write("normalised.ark", [features - mean for features in table])
+    write("quiet.ark", [features - mean * np.eye(13)[0] for features in table])
+    done = sh("enhance-features fast.mdl ark:normalised.ark ark:-", check=False)
+    assert (done.returncode, done.stdout) == (255, "")
+    assert "mean has been removed" in done.stderr
+    assert "Done 30 utterances" in sh("enhance-features fast.mdl ark:quiet.ark ark:out.ark").stderr
+
+
+@pytest.mark.parametrize(("wrong", "status"), [(2, 1), (130, 255)])
+def test_misfits_after_a_sound_opening_fail_alone_or_as_a_majority(sh, toy, wrong, status):
+    write("mixed.ark", toy.train * 3 + [toy.noisy - toy.noisy.mean(axis=0)] * wrong)
+    done = sh("enhance-features fast.mdl ark:mixed.ark ark:out.ark", check=False)
+    assert re.search("key u120: .*mean has been removed", done.stderr)
+    assert (done.returncode, Path("out.ark").exists()) == (status, status == 1)
+
+
+def test_dither_alone_is_named_in_a_sound_table_and_refused_as_a_table(sh, toy):
+    drowned = [toy.features(np.random.default_rng(seed).normal(size=8000)) for seed in range(4)]
+    write("some.ark", [*drowned, toy.noisy])
+    write("all.ark", drowned)
+    assert re.search("key u03: .*32768", sh("enhance-features fast.mdl ark:some.ark ark:out.ark").stderr)
+    done = sh("enhance-features fast.mdl ark:all.ark ark:-", check=False)
+    assert (done.returncode, done.stdout) == (255, "")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        (
+            "enhance-features --gamma=1 fast.mdl ark:noisy.ark ark:out",
+            "--gamma has no effect.*--num-splits=1",
+        ),
+        (f"{TRAIN} --tracker-steps=9 ark:train.ark out", "--tracker-steps has no effect.*--preset"),
+    ],
+)
+def test_an_option_with_no_effect_is_named_and_the_work_is_done(sh, command, message):
+    assert re.search(f"WARNING.*{message}", sh(command).stderr)
+    assert Path("out").stat().st_size
 
 
 def test_avx2_alone_gives_the_same_features(sh, toy):

@@ -1,14 +1,25 @@
 """The enhancer on arrays, with small models trained on synthetic speech."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from gsplit_enhance import Enhancer, InputError, MfccOptions, append_deltas, compute_mfcc, load_model
+from gsplit_enhance import (
+    Enhancer,
+    InputError,
+    MfccOptions,
+    append_deltas,
+    compute_mfcc,
+    load_model,
+    train_model,
+)
 from gsplit_enhance.cli.add_noise import read_mono
 from gsplit_enhance.corpus.mixing import add_noise, resample
 from gsplit_enhance.enhance.coordinates import Coordinates
+from gsplit_enhance.enhance.pause_noise import estimate_noise
+from gsplit_enhance.enhance.table_fit import TableFit
 
 both_methods = pytest.mark.parametrize("preset", ["paper", "fast"])
 
@@ -148,6 +159,7 @@ def test_hard_signals_give_finite_features_and_positive_variances(toy, preset, o
         (lambda toy: compute_mfcc(toy.mixture, replace(toy.options, htk_compat=True)), "htk-compat=true"),
         (lambda toy: compute_mfcc(toy.mixture, replace(toy.options, use_energy=True)), "use-energy=true"),
         (lambda toy: np.where(np.eye(*toy.noisy.shape), np.nan, toy.noisy), "NaN"),
+        (lambda toy: 10 / np.log(10) * Coordinates(toy.options).to_cepstra(toy.noisy), "decibels"),
         (lambda toy: toy.noisy * 1e6, "not cepstra"),
         (lambda toy: toy.noisy[:0], "empty"),
     ],
@@ -206,3 +218,84 @@ def test_a_long_pause_in_clean_speech_keeps_its_level(shared_data, lookahead):
     features = np.vstack([quiet[np.random.default_rng(0).integers(30, size=1000)], speech])
     change = Enhancer(model).enhance(features, lookahead).means[:1000, 0] - features[:1000, 0]
     assert abs(change.mean()) < 0.25 * np.ptp(speech[:, 0])
+
+
+def test_a_table_of_odd_sounds_fits(toy):
+    fit = TableFit(Coordinates(toy.options))
+    for samples in hard_signals(toy):
+        fit.add(toy.features(samples))
+        fit.check()
+
+
+@both_methods
+@pytest.mark.parametrize("lookahead", [None, 20])
+def test_features_of_audio_within_one_are_enhanced_like_any_others(toy, preset, lookahead):
+    enhancer, shift = Enhancer(toy.model(preset)), np.eye(13)[0] * 23**0.5 * np.log(32768.0**2)
+    features = toy.features(np.concatenate([toy.mixture, np.zeros(4000)]))
+    quiet = np.where(features[:, :1] > 0, features - shift, features)  # Silence stays at the floor.
+    found, expected = (enhancer.enhance(rows, lookahead).means for rows in (quiet, features))
+    np.testing.assert_allclose(found + shift, expected, atol=0.5)
+
+
+@pytest.mark.parametrize("dither", [0.0, 1.0])
+def test_speech_drowned_in_dither_is_reported(toy, dither, warnings_logged):
+    enhancer = Enhancer(replace(toy.model("paper"), front_end=replace(toy.options, dither=dither)))
+    dithered = toy.features(toy.speech / 32768 + np.random.default_rng(0).normal(size=len(toy.speech)))
+    for features, expected in [(toy.clean, 0), (dithered, 3)]:
+        enhancer.enhance(features)
+        enhancer.enhance(features, max_lookahead=20)
+        stream = enhancer.stream(20)
+        for chunk in np.array_split(features, 9):
+            stream.push(chunk)
+        stream.finish()
+        assert warnings_logged.text.count("multiply it by 32768") == expected
+
+
+@pytest.fixture
+def warnings_logged(caplog, monkeypatch):
+    logger = logging.getLogger(Enhancer.__module__)
+    monkeypatch.setattr(logger, "handlers", [caplog.handler])
+    monkeypatch.setattr(logger, "propagate", False)
+    return caplog
+
+
+@pytest.mark.parametrize(
+    ("preset", "context", "idle"),
+    [
+        ("fast", {}, {"gamma": 0.2}),
+        ("paper", {"num_splits": 0}, {"eta_ratio": 0.3}),
+        ("paper", {}, {"filter_weight": 0.3}),
+    ],
+)
+def test_a_setting_with_no_effect_is_reported(toy, warnings_logged, preset, context, idle):
+    expected = Enhancer(toy.model(preset), **context).enhance(toy.noisy)
+    Enhancer(toy.model("fast"), num_splits=1, gamma=0.2)
+    assert not warnings_logged.text
+    np.testing.assert_array_equal(Enhancer(toy.model(preset), **context, **idle).enhance(toy.noisy), expected)
+    assert f"--{next(iter(idle)).replace('_', '-')} has no effect" in warnings_logged.text
+
+
+def test_a_name_in_place_of_a_model_gets_the_call_to_make():
+    with pytest.raises(InputError, match=r"load_model\('builtin:16k'\)"):
+        Enhancer("builtin:16k")
+
+
+def test_true_pauses_give_the_noise_unchanged(toy):
+    coordinates = Coordinates(toy.options)
+    noisy = coordinates.to_cepstra(toy.noisy)
+    noise = estimate_noise(noisy[:20], noisy, coordinates.space.dct)
+    np.testing.assert_array_equal(noise.means[0], noisy[:20].mean(axis=0))
+
+
+@pytest.mark.parametrize(("lookahead", "limit"), [(None, 0.03), (20, 0.1)])
+def test_paper_leaves_clean_speech_with_no_pause_at_its_ends_alone(shared_data, lookahead, limit):
+    options = MfccOptions(use_energy=False, dither=0)
+    paths = sorted((shared_data / "an4/train").iterdir())[::10]
+    utterances = [compute_mfcc(read_mono(str(path))[0], options) for path in paths]
+    enhancer, changes = Enhancer(train_model(utterances[10:], options, "paper")), []
+    for features in utterances[:10]:
+        first, last = np.flatnonzero(features[:, 0] > features[:, 0].max() - 25)[[0, -1]]
+        speech = features[first : last + 1]
+        change = enhancer.enhance(speech, lookahead).means - speech
+        changes.append((change.var(axis=0) / speech.var(axis=0)).mean())
+    assert np.mean(changes) < limit
