@@ -12,7 +12,7 @@ sys.path.insert(1, str(Path(__file__).resolve().parents[2]))
 import gsplit_enhance.cli  # noqa: F401  (limits BLAS to one thread, before NumPy loads)
 
 # isort: split
-from judge import SNRS, Accuracies, Corpus, write_archive
+from judge import SNRS, Accuracies, Corpus, run, write_archive
 from recordings import Recordings
 
 from gsplit_enhance import Enhancer, load_model
@@ -113,6 +113,16 @@ def ablation(corpus: Corpus) -> Rows:
     yield "with the paper's split, `--num-splits=1`", partial(score, num_splits=1)
 
 
+def general(corpus: Corpus) -> Rows:
+    means, variances = corpus.work / "enhanced.ark", corpus.work / "variances.ark"
+    template = (
+        "compute-mfcc --config={} --enhance=builtin:general --write-variances=ark:{} scp:{}/wav.scp ark:{}"
+    )
+    run(template, corpus.config, variances, corpus.folder / corpus.part, means)
+    yield "`builtin:general`", partial(corpus.score, means)
+    yield "`builtin:general` with variances", partial(corpus.score, means, variances)
+
+
 def transfer(corpus: Corpus) -> Rows:
     """The other corpus is the folder `an4` beside this one, so only `digits` has that row."""
 
@@ -128,7 +138,8 @@ def transfer(corpus: Corpus) -> Rows:
 
 
 TABLES = {
-    table.__name__: table for table in (presets, rules, peers, ablation, recordings, transfer, streaming)
+    table.__name__: table
+    for table in (presets, general, rules, peers, ablation, recordings, transfer, streaming)
 }
 
 

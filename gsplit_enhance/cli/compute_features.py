@@ -138,4 +138,4 @@ def _formatted(features: Spool, options: FrontEnd, settings: dict[str, Any]) -> 
     header = struct.pack(
         ">iihH", frames, period, 4 * dim, kind | (_HTK_HAS_ENERGY if options.use_energy else _HTK_HAS_C0)
     )
-    return b"".join(chain([header], (block.astype(">f4").tobytes() for block in blocks)))
+    return chain([header], (block.astype(">f4").tobytes() for block in blocks))

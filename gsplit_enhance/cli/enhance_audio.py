@@ -91,4 +91,4 @@ def _wav(key: str, noisy: Recording, channels: Sequence[Signal]) -> Iterator[byt
         stop = min(start + _BLOCK_SAMPLES, length)
         block = [limited(channel, start, stop, -FULL_SCALE, FULL_SCALE - 1) for channel in channels]
         samples.append(np.stack(block, axis=1).round().astype("<i2"))
-    return b"".join(chain([header], (block.tobytes() for block in samples.blocks())))
+    return chain([header], (block.tobytes() for block in samples.blocks()))

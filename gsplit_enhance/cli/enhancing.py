@@ -45,6 +45,6 @@ def begun_ahead(
             )
         except InputError as error:
             waiting.append((key, error))
-        if len(waiting) > (2 * threads.count if threads else 0):
+        if len(waiting) > (2 * threads.size if threads else 0):
             yield waiting.popleft()
     yield from waiting

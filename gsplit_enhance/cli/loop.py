@@ -56,7 +56,7 @@ def process_utterances(
     """
     done = failed = 0
     with TableWriter(*outputs) as writer, ExitStack() as cleanup:
-        cleanup.enter_context(refusing_to_read(output.name for output in writer.outputs))
+        cleanup.enter_context(refusing_to_read(writer.output_names))
         jobs = cleanup.enter_context(closing(_read_in_step(source, in_step)))
         if prepare:
             jobs = cleanup.enter_context(closing(prepare(jobs)))

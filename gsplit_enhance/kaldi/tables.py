@@ -34,7 +34,7 @@ T = TypeVar("T")
 Decoder = Callable[[BufferedReader], T]
 
 # Arrays are written as float32 matrices or vectors, strings as a line of text, bytes as they are.
-Value = np.ndarray | RowBlocks | str | bytes
+Value = np.ndarray | RowBlocks | str | bytes | Iterator[bytes]
 
 MAX_KEY_BYTES = 4096
 
@@ -253,8 +253,9 @@ class _Table:
         self.flush = specifier.flush
         self.archive = group.open(specifier.archive) if specifier.archive else None
         self._script: Output | None = None
+        self.destinations: dict[str, str] = {}  # each key's own file, where there is no archive
         if self.archive is None:
-            self._destinations = read_text_table(specifier.script or "")
+            self.destinations = read_text_table(specifier.script or "")
             return
         if specifier.script:
             if self.archive.path is None:
@@ -281,8 +282,8 @@ class _Table:
             raise output.explain(error) from None
 
     def _write_own_file(self, key: str, value: Value) -> None:
-        if key in self._destinations:
-            output = self._group.open(self._destinations[key])
+        if key in self.destinations:
+            output = self._group.open(self.destinations[key])
             try:
                 self._encode(output, value)
             except OSError as error:
@@ -294,6 +295,8 @@ class _Table:
     def _encode(self, output: Output, value: Value) -> None:
         if isinstance(value, (str, bytes)):
             output.stream.write(to_bytes(value + "\n") if isinstance(value, str) else value)
+        elif isinstance(value, Iterator):
+            output.stream.writelines(value)
         else:
             encode_matrix(output.stream, value, self._specifier.text)
 
@@ -312,6 +315,11 @@ class TableWriter(OutputGroup):
         streams = [table for table in self._tables if table and table.archive and not table.archive.path]
         for table in streams:
             table.flush |= len(streams) > 1
+
+    @property
+    def output_names(self) -> list[str]:
+        own_files = [name for table in self._tables if table for name in table.destinations.values()]
+        return [*(output.name for output in self.outputs), *own_files]
 
     def write(self, key: str, *values: Any) -> None:
         """Write one `Value` to each table."""

@@ -24,7 +24,7 @@ from gsplit_enhance.tracker.tracker import Track, count_inputs
 AnyModel = Model | SpectralModel
 
 _LARGEST_PARAMETER = 1e6
-_CLASSIFIER = "classifier."
+_GUIDE = "guide."
 
 
 def _named_arrays(prefix: str, record: Any) -> dict[str, np.ndarray]:
@@ -33,7 +33,7 @@ def _named_arrays(prefix: str, record: Any) -> dict[str, np.ndarray]:
 
 def encode_model(stream: IO[bytes], model: AnyModel) -> None:
     if isinstance(model, SpectralModel):
-        arrays = {_CLASSIFIER + name: weights for name, weights in model.classifier.items()}
+        arrays = {_GUIDE + name: weights for name, weights in model.guide.items()}
         arrays["graph"] = np.frombuffer(model.graph, np.uint8)
         write_container(stream, "model", {"kind": model.kind, "hours": model.hours}, arrays)
         return
@@ -78,8 +78,8 @@ def _cepstral_model(kind: Kind, header: dict[str, Any], arrays: dict[str, np.nda
 
 def _spectral_model(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> SpectralModel:
     graph = arrays.pop("graph").tobytes()
-    classifier = {name.removeprefix(_CLASSIFIER): weights for name, weights in arrays.items()}
-    return SpectralModel(graph, classifier, float(header["hours"]))
+    guide = {name.removeprefix(_GUIDE): weights for name, weights in arrays.items()}
+    return SpectralModel(graph, guide, float(header["hours"]))
 
 
 _DECODERS: dict[str, Callable[[dict[str, Any], dict[str, np.ndarray]], AnyModel]] = {

@@ -48,7 +48,7 @@ class AudioEnhancer:
             return np.apply_along_axis(self.audio, axis, samples, rate, strength)
         full_scale = 1.0 if is_unit_scale(samples) else FULL_SCALE - 1.0
         if samples.dtype.kind == "i":
-            full_scale = np.iinfo(samples.dtype).max * (1 - np.finfo(np.float32).eps)
+            full_scale = np.iinfo(samples.dtype).max * (1 - 1e-7)  # float32 would round 2³¹ − 1 up
         signal, result = self.signal_for_audio(samples, rate, strength), np.empty_like(samples)
         for start in range(0, len(samples), _BLOCK_SAMPLES):
             stop = min(start + _BLOCK_SAMPLES, len(samples))

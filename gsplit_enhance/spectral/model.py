@@ -10,11 +10,11 @@ import numpy as np
 class SpectralModel:
     """Attributes:
     graph: the network in ONNX format. `docs/general-model.md` describes its input and outputs.
-    classifier: weights of the phonetic classifier that guided training, so that `--init` can go on with it.
+    guide: weights that only training uses, kept so that `--init` can go on with them.
     hours: of mixtures that it has learned from.
     """
 
     kind: ClassVar[str] = "spectral"
     graph: bytes = field(repr=False)
-    classifier: dict[str, np.ndarray] = field(repr=False)
+    guide: dict[str, np.ndarray] = field(repr=False)
     hours: float

@@ -22,10 +22,10 @@ class Piece(NamedTuple):
 
 
 class Threads(NamedTuple):
-    """Threads that work on the next `count` pieces while the caller uses this one."""
+    """Threads that work on the next `size` pieces while the caller uses this one."""
 
     pool: Executor
-    count: int
+    size: int
 
 
 class SpectralFilter(NamedTuple):
@@ -93,7 +93,7 @@ class EnhancedSignal:
         return np.concatenate([self._piece(n).variances[rows[numbers == n]] for n in wanted])
 
     def _piece(self, number: int) -> Piece:
-        ahead = self._threads.count if self._threads else 0
+        ahead = self._threads.size if self._threads else 0
         for later in range(number, min(number + ahead + 1, self._count)):
             if later not in self._pieces:
                 self._pieces[later] = self._begin(later)

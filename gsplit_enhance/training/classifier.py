@@ -13,10 +13,11 @@ from gsplit_enhance.training.analysis import Analysis
 from gsplit_enhance.training.channels import length_at_speed, pass_band, squeezed_spectrum
 from gsplit_enhance.training.layers import TimeConvolution
 from gsplit_enhance.training.mixing import EXAMPLE_SAMPLES, speech_colouring, speech_speed
+from gsplit_enhance.training.network import WIDTH
 from gsplit_enhance.training.sources import Pool
 
 STRIDE = 2
-_WIDTH = 192
+_SIZE = 192
 _UNLABELLED = -100
 
 
@@ -25,9 +26,9 @@ class Classifier(nn.Module):
 
     def __init__(self, states: int) -> None:
         super().__init__()
-        self.first = TimeConvolution(BANDS.num_mel_bins, _WIDTH, taps=5, stride=STRIDE)
-        self.inner = nn.ModuleList(TimeConvolution(_WIDTH, _WIDTH, dilation=gap) for gap in (1, 2, 2))
-        self.last = nn.Linear(_WIDTH, states)
+        self.first = TimeConvolution(BANDS.num_mel_bins, _SIZE, taps=5, stride=STRIDE)
+        self.inner = nn.ModuleList(TimeConvolution(_SIZE, _SIZE, dilation=gap) for gap in (1, 2, 2))
+        self.last = nn.Linear(_SIZE, states)
 
     def forward(self, log_mel: Tensor) -> Tensor:
         hidden = self.first((log_mel - log_mel.mean(dim=1, keepdim=True)) / 3)
@@ -36,7 +37,16 @@ class Classifier(nn.Module):
         return self.last(self._activate(hidden))
 
     def _activate(self, hidden: Tensor) -> Tensor:
-        return functional.silu(functional.layer_norm(hidden, (_WIDTH,)))
+        return functional.silu(functional.layer_norm(hidden, (_SIZE,)))
+
+
+class Guide(nn.Module):
+    """The classifier, and the layer through which the network's core learns to predict its outputs."""
+
+    def __init__(self, states: int) -> None:
+        super().__init__()
+        self.classifier = Classifier(states).requires_grad_(False)
+        self.head = nn.Linear(WIDTH, states)
 
 
 class AlignedSpeech:

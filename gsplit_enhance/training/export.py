@@ -12,35 +12,35 @@ from gsplit_enhance.errors import InputError
 from gsplit_enhance.spectral.graph import INPUT, Graph, Outputs
 from gsplit_enhance.spectral.grid import BINS
 from gsplit_enhance.spectral.model import SpectralModel
-from gsplit_enhance.training.classifier import Classifier
+from gsplit_enhance.training.classifier import Guide
 from gsplit_enhance.training.network import Network
 
 _HALF = ".half"
 _TOLERANCE = 1e-3
 
 
-def to_model(network: Network, classifier: Classifier | None, hours: float) -> SpectralModel:
-    weights = classifier.state_dict() if classifier else {}
+def to_model(network: Network, guide: Guide | None, hours: float) -> SpectralModel:
+    weights = guide.state_dict() if guide else {}
     return SpectralModel(
         _graph(network), {name: w.half().cpu().numpy() for name, w in weights.items()}, hours
     )
 
 
-def from_model(model: SpectralModel) -> tuple[Network, Classifier | None]:
+def from_model(model: SpectralModel) -> tuple[Network, Guide | None]:
     stored = {
         tensor.name.removesuffix(_HALF): torch.tensor(numpy_helper.to_array(tensor))
         for tensor in onnx.load_from_string(model.graph).graph.initializer
         if tensor.name.endswith(_HALF)
     }
-    network, classifier = Network(), None
+    network, guide = Network(), None
     try:
         network.load_state_dict(stored)
-        if model.classifier:
-            classifier = Classifier(len(model.classifier["last.bias"]))
-            classifier.load_state_dict({name: torch.tensor(w) for name, w in model.classifier.items()})
+        if model.guide:
+            guide = Guide(len(model.guide["head.bias"]))
+            guide.load_state_dict({name: torch.tensor(w) for name, w in model.guide.items()})
     except (RuntimeError, KeyError):
         raise InputError("its network is not the one that this release trains") from None
-    return network, classifier
+    return network, guide
 
 
 def _graph(trained: Network) -> bytes:
@@ -53,7 +53,7 @@ def _graph(trained: Network) -> bytes:
         torch.onnx.export(
             network,
             (torch.from_numpy(traced),),
-            buffer := io.BytesIO(),
+            buffer := io.BytesIO(),  # type: ignore[arg-type]
             input_names=[INPUT],
             output_names=list(Outputs._fields),
             dynamic_axes={name: {1: "frames"} for name in (INPUT, *Outputs._fields)},

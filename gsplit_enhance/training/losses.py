@@ -10,7 +10,8 @@ from torch.nn import functional
 from gsplit_enhance.frontend.space import CepstralSpace
 from gsplit_enhance.spectral.grid import BANDS, shared_error_correlation
 from gsplit_enhance.training.analysis import Analysis, nearest_grid_frames
-from gsplit_enhance.training.classifier import Classifier
+from gsplit_enhance.training.classifier import STRIDE, Guide
+from gsplit_enhance.training.network import Network
 
 _LOUDNESS_EXPONENT = 0.1
 
@@ -18,11 +19,15 @@ _LOUDNESS_EXPONENT = 0.1
 class Losses(NamedTuple):
     bands: Tensor
     phonetic: Tensor
+    core: Tensor
     audio: Tensor
     variance: Tensor
 
+    def of_outputs(self) -> Tensor:
+        return self.bands + 0.4 * self.phonetic + 3 * self.audio + 0.02 * self.variance
+
     def total(self) -> Tensor:
-        return self.bands + 0.3 * self.phonetic + 3 * self.audio + 0.02 * self.variance
+        return self.of_outputs() + 0.4 * self.core
 
 
 class Objective(nn.Module):
@@ -31,37 +36,42 @@ class Objective(nn.Module):
     dct: Tensor
     correlation: Tensor
 
-    def __init__(self, classifier: Classifier | None) -> None:
+    def __init__(self, guide: Guide | None) -> None:
         super().__init__()
         self.analysis = Analysis()
-        self.classifier = classifier.requires_grad_(False) if classifier else None
+        self.guide = guide
         self.register_buffer("dct", torch.tensor(CepstralSpace(BANDS).dct, dtype=torch.float32))
         self.register_buffer(
             "correlation",
             torch.tensor(shared_error_correlation(np.arange(BANDS.num_mel_bins)), dtype=torch.float32),
         )
 
-    def forward(self, network: nn.Module, noisy: Tensor, clean: Tensor) -> Losses:
+    def forward(self, network: Network, noisy: Tensor, clean: Tensor) -> Losses:
         spectrum = self.analysis.spectrum(noisy)
-        feature_gains, audio_gains, variances = network(torch.view_as_real(spectrum))
+        feature_gains, audio_gains, variances, core = network.outputs_and_core(torch.view_as_real(spectrum))
         enhanced = torch.view_as_complex(torch.view_as_real(spectrum) * feature_gains.unsqueeze(3))
         estimate, target = self.analysis.log_mel(self.analysis.audio(enhanced)), self.analysis.log_mel(clean)
         frames = nearest_grid_frames(target.shape[1]).to(noisy.device)
+        phonetic, core_loss = self._phonetic_losses(estimate, target, core)
         return Losses(
             _band_loss(estimate, target, self.analysis.log_mel(noisy)),
-            self._phonetic_loss(estimate, target),
+            phonetic,
+            core_loss,
             _audio_loss(audio_gains, spectrum, self.analysis.spectrum(clean)),
             self._variance_loss(variances[:, frames], (estimate - target).detach()),
         )
 
-    def _phonetic_loss(self, estimate: Tensor, target: Tensor) -> Tensor:
-        """KL(states given the clean speech ‖ states given the estimate), for a frame."""
-        if self.classifier is None:
-            return estimate.new_zeros(())
-        found, wanted = (
-            self.classifier(bands).log_softmax(dim=2).flatten(0, 1) for bands in (estimate, target)
-        )
-        return functional.kl_div(found, wanted, reduction="batchmean", log_target=True)
+    def _phonetic_losses(self, estimate: Tensor, target: Tensor, core: Tensor) -> list[Tensor]:
+        """KL(states given the clean speech ‖ states given the estimate), and the same given the core."""
+        if self.guide is None:
+            return [estimate.new_zeros(())] * 2
+        wanted = self.guide.classifier(target).log_softmax(dim=2)
+        frames = nearest_grid_frames(wanted.shape[1], STRIDE).to(core.device)
+        return [
+            functional.kl_div(logits.log_softmax(dim=2), wanted, reduction="sum", log_target=True)
+            / wanted[..., 0].numel()
+            for logits in (self.guide.classifier(estimate), self.guide.head(core[:, frames]))
+        ]
 
     def _variance_loss(self, variances: Tensor, errors: Tensor) -> Tensor:
         """The Gaussian negative log-likelihood of each band's error and of each cepstrum's, taken singly."""

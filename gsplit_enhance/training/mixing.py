@@ -67,11 +67,11 @@ class Mixer:
         return noisy, clean
 
     def _any_speech(self, rng: np.random.Generator) -> Pool:
-        return self._speech[rng.integers(len(self._speech))]
+        return self._speech[rng.choice(len(self._speech))]
 
     def _any_room(self, rng: np.random.Generator) -> np.ndarray:
         rooms = self._rooms if rng.random() < 0.5 else self._made_up_rooms
-        return rooms[rng.integers(len(rooms))]
+        return rooms[rng.choice(len(rooms))]
 
     def _noises(self, rng: np.random.Generator) -> np.ndarray:
         """The spectrum of one to three noises, the later ones weaker."""

@@ -35,8 +35,10 @@ class Optimiser:
     At a rate of r, a step moves a weight by about r / 3.
     """
 
-    def __init__(self, network: nn.Module) -> None:
-        self.weights = list(network.parameters())
+    def __init__(self, *modules: nn.Module) -> None:
+        self.weights = [
+            weight for module in modules for weight in module.parameters() if weight.requires_grad
+        ]
         self.momenta = [torch.zeros_like(weight) for weight in self.weights]
         self.squares = [torch.zeros_like(weight) for weight in self.weights]
 

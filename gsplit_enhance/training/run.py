@@ -1,5 +1,6 @@
 """One training run: the classifier if there are alignments, then the network, with held-out checks."""
 
+import copy
 import logging
 import time
 import zlib
@@ -16,7 +17,7 @@ from gsplit_enhance.errors import InputError
 from gsplit_enhance.spectral.grid import RATE
 from gsplit_enhance.spectral.model import SpectralModel
 from gsplit_enhance.training.checkpoint import Checkpoint
-from gsplit_enhance.training.classifier import AlignedSpeech, Classifier
+from gsplit_enhance.training.classifier import AlignedSpeech, Classifier, Guide
 from gsplit_enhance.training.descent import PART_SIZE, PARTS, Schedule, descend
 from gsplit_enhance.training.export import from_model, to_model
 from gsplit_enhance.training.losses import Losses, Objective
@@ -63,19 +64,20 @@ def train(
     """Raises `InputError` unless the result beats its start on the held-out mixtures."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     torch.manual_seed(schedule.seed)
-    network, classifier = from_model(start) if start else (Network(), None)
+    network, guide = from_model(start) if start else (Network(), None)
     if material.aligned:
-        classifier = Classifier(material.aligned.count)
-    objective, optimiser = Objective(classifier).to(device), Optimiser(network.to(device))
-    first_weights = {name: weights.clone() for name, weights in network.state_dict().items()}
+        guide = Guide(material.aligned.count)
+    objective = Objective(guide).to(device)
+    optimiser = Optimiser(network.to(device), objective)
+    first = copy.deepcopy(network)
 
     settings = material.checksum(), schedule.peak_rate, schedule.seed, start and zlib.crc32(start.graph)
     checkpoint = Checkpoint(checkpoint_path, zlib.crc32(repr(settings).encode()))
     state = [*optimiser.weights, *optimiser.momenta, *optimiser.squares, *objective.parameters()]
     if done := checkpoint.restore(state):
         logger.info("Resuming after step %d from %s", done, checkpoint_path)
-    elif material.aligned and classifier:
-        _train_classifier(classifier, material.aligned, objective, schedule, threads)
+    elif material.aligned and guide:
+        _train_classifier(guide.classifier, material.aligned, objective, schedule, threads)
 
     mixer, held_out_mixer = material.mixer(held_out=False), material.mixer(held_out=True)
     held_out = [
@@ -92,11 +94,9 @@ def train(
     def check(tested: Network, label: str) -> float:
         mean = Losses(*torch.stack([torch.stack(losses(tested, batch)) for batch in held_out]).mean(dim=0))
         terms = ", ".join(f"{name} {value:.4f}" for name, value in mean._asdict().items())
-        logger.info("%s: held-out loss %.4f (%s)", label, mean.total(), terms)
-        return float(mean.total())
+        logger.info("%s: held-out loss %.4f (%s)", label, mean.of_outputs(), terms)
+        return float(mean.of_outputs())
 
-    first = Network().to(device)
-    first.load_state_dict(first_weights)
     logger.info(
         "Training on %s for %d steps, %.1f hours of mixtures",
         device,
@@ -117,7 +117,7 @@ def train(
             "training made the held-out mixtures no better, so no model is written; "
             "give more data or --steps, or a lower --learning-rate"
         )
-    return to_model(network, classifier, (start.hours if start else 0) + done * HOURS_PER_STEP)
+    return to_model(network, guide, (start.hours if start else 0) + done * HOURS_PER_STEP)
 
 
 def _train_classifier(

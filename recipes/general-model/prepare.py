@@ -48,7 +48,8 @@ def write_table(folder: Path, paths: Iterable[Path], only_clean: bool = False) -
         samples = read(path)
         if only_clean and not is_clean(samples):
             continue
-        key = f"{path.parent.name}-{path.stem}" if path.stem.startswith("arctic") else path.stem
+        by_speaker = path.parents[1].name in ("arctic", "an4_clstk")
+        key = f"{path.parent.name}-{path.stem.split('-')[0]}" if by_speaker else path.stem
         target = (folder / "wav" / f"{key}.wav").resolve()
         soundfile.write(target, samples / max(1, np.abs(samples).max()), RATE, "PCM_16")
         lines.append(f"{key} {target}\n")
@@ -63,9 +64,8 @@ def librispeech(folder: Path) -> list[Path]:
 
 def an4(folder: Path) -> list[Path]:
     """The training set, less every tenth speaker: those are the benchmark's dev set."""
-    paths = sorted((folder / "train").glob("*.flac"))
-    dev = sorted({path.stem.split("-")[0] for path in paths})[::10]
-    return [path for path in paths if path.stem.split("-")[0] not in dev]
+    speakers = sorted((folder / "wav/an4_clstk").iterdir())
+    return [path for number, speaker in enumerate(speakers) if number % 10 for path in speaker.glob("*.wav")]
 
 
 def esc10(folder: Path) -> list[Path]:

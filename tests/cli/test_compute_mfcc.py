@@ -79,6 +79,26 @@ def test_equals_kaldi_on_real_speech(sh, kaldi, speech, arguments):
     assert_same_features(speech)
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "scp:wav.scp",
+        "--num-mel-bins=80 --snip-edges=false --high-freq=-400 scp:wav.scp",
+        "--sample-frequency=8000 --num-mel-bins=36 --use-energy --window-type=hamming scp:narrow.scp",
+        "--use-energy --htk-compat --raw-energy=false --use-power=false --subtract-mean scp:wav.scp",
+        "--use-energy --use-log-fbank=false --vtln-map=ark:warps scp:wav.scp",
+        "--use-log-fbank=false --use-power=false --allow-downsample --sample-frequency=8000 scp:wav.scp",
+    ],
+)
+def test_filter_banks_equal_kaldis(sh, kaldi, speech, arguments):
+    sh(f"compute-fbank --dither=0 {arguments} ark:ours.ark", speech)
+    sh(f"compute-fbank-feats --dither=0 {arguments} ark:theirs.ark", speech)
+    ours, theirs = read(speech / "ours.ark"), read(speech / "theirs.ark")
+    assert list(ours) == list(theirs)
+    for key in theirs:
+        np.testing.assert_allclose(ours[key], theirs[key], atol=1e-3, rtol=1e-3)
+
+
 def test_equals_kaldi_without_padding_to_a_power_of_two(sh, kaldi, speech):
     """Kaldi's general FFT is itself up to 4e-3 from exact; test_mfcc_arrays compares ours with NumPy's."""
     for program, name in (("compute-mfcc", "ours"), ("compute-mfcc-feats", "theirs")):
@@ -86,13 +106,12 @@ def test_equals_kaldi_without_padding_to_a_power_of_two(sh, kaldi, speech):
     assert_same_features(speech, tolerance=5e-3)
 
 
-def test_has_every_kaldi_option_with_its_default(sh, kaldi):
+@pytest.mark.parametrize("command", ["compute-mfcc", "compute-fbank"])
+def test_has_every_kaldi_option_with_its_default(sh, kaldi, command):
     theirs = re.findall(
-        r"--([\w-]+) +: .*\(\w+, default = \"?(.*?)\"?\)\n", sh("compute-mfcc-feats --help").stderr
+        r"--([\w-]+) +: .*\(\w+, default = \"?(.*?)\"?\)\n", sh(f"{command}-feats --help").stderr
     )
-    help_text = " ".join(
-        sh("compute-mfcc --help").stderr.split("Options:")[1].replace("\n  --", "\0").split()
-    )
+    help_text = " ".join(sh(f"{command} --help").stderr.split("Options:")[1].replace("\n  --", "\0").split())
     ours = {re.match(r"[\w-]+", entry)[0]: entry for entry in help_text.split("\0")[1:]}
     assert len(theirs) > 30
     for name, default in theirs:

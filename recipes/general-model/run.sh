@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Usage: recipes/general-model/run.sh --work DIR [--steps N] [--num-threads N] [--stage N] [--stop-stage N]
+#
+# Rebuild builtin:general from the public sources in sources.txt, as DIR/general.mdl. It needs git, Kaldi's and
+# OpenFst's programs on PATH, the extra `train`, and 6 GB of disk. Training takes about 2 hours on two cores, and
+# after an interruption the same command resumes it. gsplit_enhance/builtin/README.md credits the data.
+
+here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+# shellcheck source=recipes/lib/recipe.sh
+. "$here/../lib/recipe.sh"
+
+# Only the named folders are downloaded, and git checks them against the commit's hash.
+fetch_sources() {
+  local name repository commit patterns folder
+  while read -r name repository commit patterns; do
+    folder=$work/sources/$name
+    git init --quiet "$folder"
+    git -C "$folder" config remote.origin.url "https://github.com/$repository"
+    tr ' ' '\n' <<<"$patterns" | git -C "$folder" sparse-checkout set --no-cone --stdin
+    git -C "$folder" fetch --quiet --depth=1 --filter=blob:none origin "$commit"
+    git -C "$folder" checkout --quiet "$commit"
+  done < <(grep -v '^#' "$here/sources.txt")
+}
+
+prepare_audio() {
+  python3 "$here/prepare.py" "$work/sources" "$work/data"
+}
+
+align_transcripts() {
+  require_programs gmm-align-compiled fstcompile
+  "$here/align.sh" "$work/data/transcribed" "$work/sources/cmudict/cmudict.dict" "$work/alignments" ||
+    die "alignment failed; see $work/alignments/log"
+}
+
+train() {
+  # Otherwise glibc returns each step's large arrays to the system, and faults them in again.
+  MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=2000000000 train-enhancer \
+    --speech="scp:$work/data/"{transcribed,readers,volunteers}/wav.scp --noise="scp:$work/data/noise/wav.scp" \
+    --alignments="ark:$work/alignments/states.txt" --steps="$steps" --num-threads="$num_threads" "$work/general.mdl"
+}
+
+steps=5600 num_threads=2
+parse_recipe_options "steps num_threads" "$@"
+
+run_stage 1 fetch_sources
+run_stage 2 prepare_audio
+run_stage 3 align_transcripts
+run_stage 4 train "$steps"

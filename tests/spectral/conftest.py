@@ -1,0 +1,8 @@
+import pytest
+
+from gsplit_enhance import AudioEnhancer, load_model
+
+
+@pytest.fixture(scope="session")
+def enhancer():
+    return AudioEnhancer(load_model("builtin:general"))
