@@ -48,6 +48,65 @@ def test_one_task_failing_in_mid_pipe_fails_the_run(sh, launcher, tmp_path):
     assert "Ended (code 0)" in (tmp_path / "x.1.log").read_text()
 
 
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        (r"echo one two \| awk '{print \$2}'", "two"),
+        ("""echo one two \\| awk '{print "<" $2}'""", "<two"),
+        ("printf '[%s]' '' 'a $OMP_NUM_THREADS'", "[][a 1]"),
+        ('echo "it\'s  here"', "it's  here"),
+    ],
+)
+def test_arguments_are_quoted_as_by_run_pl(sh, tmp_path, command, output):
+    sh(rf"run-jobs log {command} \> out", tmp_path)
+    assert (tmp_path / "out").read_text().strip() == output
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "JOB=1:2 --num-threads 2 --max-jobs-run 1",
+        "--max-jobs-run 1 --gpu 0 -V JOB=1:2 -pe smp 4 --num-threads=2 -tc 5",
+        "--config conf/queue.conf -l ram=2G --num-threads 2 --max-jobs-run 1 JOB=1:2 --",
+    ],
+)
+def test_options_stand_on_either_side_of_the_range(sh, tmp_path, options):
+    command = r"mkdir busy \&\& sleep 0.2 \&\& echo JOB \$OMP_NUM_THREADS --mem \>\> out \&\& rmdir busy"
+    sh(f"run-jobs {options} JOB.log {command}", tmp_path)
+    assert (tmp_path / "out").read_text() == "1 2 --mem\n2 2 --mem\n"
+
+
+@pytest.fixture
+def mock_slurm(tmp_path):
+    """A prefix under which sbatch and scancel only record their calls."""
+    scripts = {
+        "sbatch": 'cat >script; echo "$@" >options; echo "77;other"; touch submitted; exec sleep 600',
+        "scancel": 'echo "$@" >cancelled',
+    }
+    (tmp_path / "bin").mkdir()
+    for name, text in scripts.items():
+        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{text}\n")
+        (tmp_path / "bin" / name).chmod(0o755)
+    return "PATH=$PWD/bin:$PATH"
+
+
+def test_a_large_array_has_a_short_script_and_is_cancelled_on_its_own_cluster(sh, mock_slurm, tmp_path):
+    script = f"""{mock_slurm} run-jobs --slurm JOB=1:9000 --gpu 1 log/JOB.log echo job JOB &
+        until [[ -e submitted ]] || ! kill -0 $!; do sleep 0.05; done
+        kill $!; wait $!; SLURM_ARRAY_TASK_ID=8999 bash script"""
+    sh(script, tmp_path)
+    assert (tmp_path / "cancelled").read_text() == "--clusters=other 77\n"
+    assert {"--array=1-9000", "--gres=gpu:1"} < set((tmp_path / "options").read_text().split())
+    assert (tmp_path / "script").stat().st_size < 1000
+    assert "\njob 8999\n" in (tmp_path / "log/8999.log").read_text()
+
+
+def test_slurm_is_not_left_to_guess_at_another_launchers_option(sh, mock_slurm, tmp_path):
+    done = sh(f"{mock_slurm} run-jobs --slurm -l ram=2G log true", tmp_path, check=False)
+    assert "unknown options: -l ram=2G" in done.stderr
+    assert not (tmp_path / "submitted").exists()
+
+
 def test_no_job_starts_after_a_failure(sh, tmp_path):
     sh(r"run-jobs --max-jobs-run 1 JOB=1:3 x.JOB.log touch ran.JOB \; test JOB != 2", tmp_path, check=False)
     assert sorted(path.name for path in tmp_path.glob("ran.*")) == ["ran.1", "ran.2"]
