@@ -17,7 +17,8 @@ KEYED_BY = {
     "recording": ("reco2*", "wav.scp"),
 }
 # Files that Kaldi's scoring and alignment scripts expect to travel with the tables.
-COMPANIONS = ("stm", "glm", "ctm", "frame_shift", "conf/mfcc.conf")
+COMPANIONS = ("stm", "glm", "ctm", "frame_shift", "conf/mfcc.conf", "conf/fbank.conf")
+WARP_TABLES = ("spk2warp", "utt2warp")
 # A gap in one of these would lose or misplace an utterance.
 MUST_BE_COMPLETE = ("segments", "wav.scp", "feats.scp", "vars.scp")
 
@@ -74,12 +75,14 @@ class DataDir:
             raise InputError(f"{path} has key {min(extra)}, which utt2spk lacks ({len(extra)} in all)")
 
     def _keys(self, utterances: Collection[str]) -> dict[str, set[str]]:
-        segments = self.tables.get("segments", {})
         return {
             "utterance": set(utterances),
             "speaker": {self.tables["utt2spk"][key] for key in utterances},
-            "recording": {(segments.get(key) or key).split()[0] for key in utterances},
+            "recording": set(map(self.recording_of, utterances)),
         }
+
+    def recording_of(self, utterance: str) -> str:
+        return (self.tables.get("segments", {}).get(utterance) or utterance).split()[0]
 
     def speakers(self) -> dict[str, list[str]]:
         """Each speaker's utterances, both in Kaldi's order."""

@@ -7,8 +7,8 @@ from pathlib import Path
 
 
 def run_step(script: str) -> None:
-    """Become one of this folder's scripts, with the commands installed beside the caller first on PATH."""
-    commands = Path(sys.argv[0]).resolve().parent
-    os.environ["PATH"] = f"{commands}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+    """Become one of this folder's scripts. step.sh reads which Python and which commands are ours."""
+    os.environ["GSPLIT_PYTHON"] = sys.executable
+    os.environ["GSPLIT_COMMANDS"] = str(Path(sys.argv[0]).resolve().parent)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, which the script would inherit
     os.execvp("bash", ["bash", str(Path(__file__).with_name(script)), *sys.argv[1:]])

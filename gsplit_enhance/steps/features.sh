@@ -10,14 +10,15 @@ apply_step() {
     "$feats" "ark:${stem}feats.ark"
 }
 
-# compute_part_mfcc PART CONFIG FLAGS WSPEC: MFCCs of a part of a data directory. FLAGS is ",p" or empty.
-compute_part_mfcc() {
-  local part=$1 options=("--config=$2")
-  if [[ -e $part/segments ]]; then options+=("--segments=$part/segments"); fi
+# compute_part_features PART FLAGS WSPEC COMMAND [OPTION...]
+# Runs compute-mfcc or compute-fbank on a part of a data directory. FLAGS is ",p" or empty.
+compute_part_features() {
+  local part=$1 command=("${@:4}")
+  if [[ -e $part/segments ]]; then command+=("--segments=$part/segments"); fi
   if [[ -e $part/spk2warp ]]; then
-    options+=("--vtln-map=ark:$part/spk2warp" "--utt2spk=ark:$part/utt2spk")
+    command+=("--vtln-map=ark:$part/spk2warp" "--utt2spk=ark:$part/utt2spk")
   elif [[ -e $part/utt2warp ]]; then
-    options+=("--vtln-map=ark:$part/utt2warp")
+    command+=("--vtln-map=ark:$part/utt2warp")
   fi
-  compute-mfcc "${options[@]}" "scp$3:$part/wav.scp" "$4"
+  "${command[@]}" "scp$2:$part/wav.scp" "$3"
 }

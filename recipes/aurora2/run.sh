@@ -38,12 +38,13 @@ extract_mfccs() {
     parts=$work/mfcc/$name
     split-data-dir --print-args=false --per-utt "$work/data/$name" "$nj" "$parts"
     run_jobs "$(<"$parts/num_jobs")" "$parts/log/mfcc" mfcc_job "$parts" "$here/mfcc.conf"
-    merge-data-dir --print-args=false --mfcc-config="$here/mfcc.conf" "$work/data/$name" "$parts" "$work/data/$name"
+    merge-data-dir --print-args=false --cmvn=recompute --mfcc-config="$here/mfcc.conf" \
+      "$work/data/$name" "$parts" "$work/data/$name"
   done
 }
 
 mfcc_job() {
-  compute_part_mfcc "$1/$job" "$2" "" "ark,scp:$1/$job/feats.ark,$1/$job/new_feats.scp"
+  compute_part_features "$1/$job" "" "ark,scp:$1/$job/feats.ark,$1/$job/new_feats.scp" compute-mfcc --config="$2"
 }
 
 train_prior() {

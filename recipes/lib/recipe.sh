@@ -14,6 +14,7 @@ program=$(basename "$(cd "$(dirname "$0")" && pwd)")/${0##*/}
 work=
 stage=
 stop_stage=99
+is_locked=false
 
 # parse_recipe_options "NAME..." "$@": the recipe's own options, and those that all recipes have.
 parse_recipe_options() {
@@ -34,6 +35,8 @@ parse_recipe_options() {
 run_stage() {
   local number=$1 action=$2 record=$work/stages/$1 settings="${*:3}" later
   ((number >= ${stage:-0} && number <= stop_stage)) || return 0
+  $is_locked || lock_directory "$work" "$work/stages/.lock"
+  is_locked=true
   if [[ -z $stage && -e $record ]]; then
     [[ $(<"$record") == "$settings" ]] ||
       die "stage $number was run with '$(<"$record")', not '$settings'." \
@@ -42,7 +45,6 @@ run_stage() {
     return
   fi
   log "stage $number, ${action//_/ }"
-  mkdir -p "$work/stages"
   for later in "$work"/stages/[0-9]*; do
     if [[ -e $later ]] && ((${later##*/} >= number)); then rm "$later"; fi
   done

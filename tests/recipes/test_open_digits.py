@@ -220,6 +220,44 @@ def test_decoding_with_zero_variances_equals_kaldis(sh, finished, site, lda, fml
     assert "already holds lattices" in sh("decode-uncertain hmm d hmm/decode", site, check=False).stderr
 
 
+@pytest.mark.parametrize(
+    ("cmvn_opts", "statistics"),
+    [("--norm-vars=true --skip-dims=2:3", "modify-cmvn-stats 0:1"), ("", "copy-matrix")],
+)
+def test_decoding_uses_cmvn_scp_and_takes_kaldis_options(sh, finished, site, cmvn_opts, statistics):
+    shutil.copytree(finished / "exp/hmm", site / "hmm", ignore=shutil.ignore_patterns("log"))
+    (site / "hmm/final.mdl").rename(site / "hmm/7.mdl")
+    (site / "hmm/cmvn_opts").write_text(cmvn_opts)
+    (site / "decode.config").write_text('first_beam=8\nbeam=1\nacwt=0.1\nscoring_opts="--min-lmwt 4"\n')
+    (site / "local").mkdir()
+    (site / "local/score.sh").write_text('#!/bin/sh\necho "$@" >>scored\n')
+    (site / "local/score.sh").chmod(0o755)
+    sh(
+        f"""set -e; mv data/noisy d
+        copy-matrix --scale=0 scp:d/feats.scp ark,scp:zero.ark,d/vars.scp
+        compute-cmvn-stats --binary=true scp:d/feats.scp global
+        awk '{{ print $2, "global" }}' d/utt2spk | sort -u | {statistics} scp:- ark,scp:cmvn.ark,d/cmvn.scp
+        step="decode-uncertain --beam 20 --config decode.config --num-threads 2 --iter 7 --parallel-opts x"
+        $step --stage -1 --decode-extra-opts --determinize-lattice=true hmm d hmm/decode
+        $step --stage 1 hmm absent hmm/decode
+        gunzip -c hmm/decode/lat.*.gz >our.lat
+        apply-cmvn {cmvn_opts} --utt2spk=ark:d/utt2spk scp:d/cmvn.scp scp:d/feats.scp ark:- |
+          add-deltas ark:- ark:- | gmm-latgen-faster --acoustic-scale=0.1 --beam=20 --lattice-beam=6 \\
+            --allow-partial=true hmm/7.mdl hmm/HCLG.fst ark:- ark:kaldi.lat""",
+        site,
+    )
+    ours, kaldis = (
+        sh(f"lattice-best-path --acoustic-scale=0.1 ark:{name}.lat ark,t:- ark,t:-", site).stdout
+        for name in ("our", "kaldi")
+    )
+    assert sorted(ours.splitlines()) == sorted(kaldis.splitlines())
+    assert (
+        "latgen-faster-mapped-parallel --num-threads=2" in (site / "hmm/decode/log/decode.1.log").read_text()
+    )
+    scored = [f"--cmd run-jobs --min-lmwt 4 {data} hmm hmm/decode" for data in ("d", "absent")]
+    assert (site / "scored").read_text().splitlines() == scored
+
+
 def test_prior_trained_as_jobs_enhances_like_one_trained_whole(sh, features, site):
     train = shlex.quote(str(features / "data/train"))
     step = f"train-slds-jobs --nj 3 --num-passes 2 --train-opts --preset=paper {train} jobs"

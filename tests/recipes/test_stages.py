@@ -78,5 +78,19 @@ def test_bad_options(run, tmp_path, options, cause):
     assert len(list(tmp_path.iterdir())) == 2
 
 
+def test_a_config_file_yields_to_the_command_line(run, tmp_path):
+    (tmp_path / "settings").write_bytes(b"size=3 # a comment\r\nwork=other\r\nunused=$unset\r\n")
+    run("--work w --config settings")
+    assert (tmp_path / "w/stages/1").read_text() == "3\n"
+    (tmp_path / "settings").write_text("--use-energy=false\n")
+    assert "not shell assignments" in run("--work w --config settings", check=False).stderr
+
+
+def test_a_second_run_in_one_work_directory_is_refused(run, sh, tmp_path):
+    run("--work w --stop-stage 1")
+    assert "another run" in sh("flock w/stages/.lock ./run.sh --work w", tmp_path, check=False).stderr
+    assert (tmp_path / "w/trace").read_text() == "a1\n"
+
+
 def test_help(run):
     assert run("--help").stderr == "Usage: a toy recipe\n"
