@@ -118,7 +118,10 @@ def _other_movement(cepstra: np.ndarray, steps: np.ndarray, space: CepstralSpace
     Another lifter or scale shows as a factor on that. A pattern that no such factor explains is an odd sound.
     """
     orders = np.arange(1, len(steps))
-    excess = np.log(steps[1:] / (1.4 * np.sqrt(space.phase_variances.mean()) * (orders / 7) ** -0.28))
+    expected = 1.4 * np.sqrt(space.phase_variances.mean()) * (orders / 7) ** -0.28
+    # Frames that overlap by more than the usual 60% differ less.
+    expected *= min(1, space.options.frame_shift / space.options.frame_length / 0.4) ** 0.7
+    excess = np.log(steps[1:] / expected)
     if excess.std() < 0.4 and abs(excess.mean()) < 0.6:
         return _other_level(cepstra[:, 0].mean(), steps[0] / steps[3:].mean(), space.options) or FITS
     if excess.mean() < -2.3 and np.sqrt((cepstra[:, 1:] ** 2).mean()) < 0.5:

@@ -220,6 +220,15 @@ def test_a_long_pause_in_clean_speech_keeps_its_level(shared_data, lookahead):
     assert abs(change.mean()) < 0.25 * np.ptp(speech[:, 0])
 
 
+@pytest.mark.parametrize("options", [{"frame_shift": 5}, {"frame_shift": 30}, {"frame_length": 64}])
+def test_unusual_framing_fits_its_own_front_end(make_toy, options):
+    toy = make_toy(**options)
+    fit = TableFit(Coordinates(toy.options))
+    for features in toy.train:
+        fit.add(features)
+        fit.check()
+
+
 def test_a_table_of_odd_sounds_fits(toy):
     fit = TableFit(Coordinates(toy.options))
     for samples in hard_signals(toy):
