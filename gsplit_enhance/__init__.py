@@ -22,8 +22,8 @@ _MODULES = {
     "Stream": "enhance.enhancer",
     "append_deltas": "frontend.deltas",
     "apply_cmn": "frontend.cmn",
-    "compute_fbank": "frontend.mfcc",
-    "compute_mfcc": "frontend.mfcc",
+    "compute_fbank": "frontend.features",
+    "compute_mfcc": "frontend.features",
     "load_model": "api",
     "save_model": "api",
     "splice_transform": "frontend.transform",
@@ -57,7 +57,7 @@ if TYPE_CHECKING:
     from gsplit_enhance.estimate import Estimate
     from gsplit_enhance.frontend.cmn import apply_cmn
     from gsplit_enhance.frontend.deltas import append_deltas
-    from gsplit_enhance.frontend.mfcc import compute_fbank, compute_mfcc
+    from gsplit_enhance.frontend.features import compute_fbank, compute_mfcc
     from gsplit_enhance.frontend.options import FbankOptions, MfccOptions
     from gsplit_enhance.frontend.transform import splice_transform
     from gsplit_enhance.spectral.enhancer import AudioEnhancer

@@ -19,10 +19,10 @@ def read(path):
 
 @cache
 def speech(number):
-    """Up to 8 seconds on the 16-bit scale, and the words of the whole utterance."""
+    """An utterance on the 16-bit scale, and its words."""
     require(SHARED_DATA.is_dir(), "the recordings in ../shared/data are absent")
     key, *words = (SHARED_DATA / "librispeech/dev.text").read_text().splitlines()[5 * number].split()
-    return read(f"librispeech/dev/{key}.flac")[: 8 * RATE], words
+    return read(f"librispeech/dev/{key}.flac"), words
 
 
 def in_noise(number, snr):

@@ -17,7 +17,7 @@ from recordings import Recordings
 
 from gsplit_enhance import Enhancer, load_model
 from gsplit_enhance.acoustic.rules import RULES
-from gsplit_enhance.cli.mfcc_options import read_mfcc_config
+from gsplit_enhance.cli.feature_options import read_mfcc_config
 from gsplit_enhance.kaldi.tables import TableReader
 
 Rows = Iterator[tuple[str, Callable[[], Accuracies]]]

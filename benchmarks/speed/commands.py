@@ -123,5 +123,5 @@ def _helpers() -> Iterator[Row]:
     yield Row("split-data-dir", 'split-data-dir {data_dir} 8 "$(mktemp -d -p .)"/parts')
     step = 'enhance-data-dir --nj 1 MODEL {data_dir} "$(mktemp -d -p .)"/data'
     yield Row("enhance-data-dir, fast", step, preset="fast")
-    step = 'train-slds-jobs --nj 1 --preset paper {data_dir} "$(mktemp -d -p .)"/prior'
+    step = 'train-slds-jobs --nj 1 --train-opts --preset=paper {data_dir} "$(mktemp -d -p .)"/prior'
     yield Row("train-slds-jobs, paper", step, TENTH, slow=True)

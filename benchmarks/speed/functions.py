@@ -14,12 +14,12 @@ from workloads import HIRES, ONE, STANDARD, TENTH, WHOLE, Workload
 
 from gsplit_enhance import gaussian
 from gsplit_enhance.acoustic.scoring import Scorer
-from gsplit_enhance.cli.mfcc_options import read_mfcc_config
+from gsplit_enhance.cli.feature_options import read_mfcc_config
 from gsplit_enhance.cli.model_files import read_model
 from gsplit_enhance.enhance.enhancer import Enhancer
 from gsplit_enhance.frontend.cmn import apply_cmn
 from gsplit_enhance.frontend.deltas import append_deltas
-from gsplit_enhance.frontend.mfcc import compute_mfcc
+from gsplit_enhance.frontend.features import compute_mfcc
 from gsplit_enhance.frontend.options import MfccOptions
 from gsplit_enhance.frontend.resample import Resampled
 from gsplit_enhance.frontend.transform import splice_transform

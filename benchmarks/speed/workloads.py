@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gsplit_enhance.cli.mfcc_options import read_mfcc_config
+from gsplit_enhance.cli.feature_options import read_mfcc_config
 from gsplit_enhance.kaldi.matrices import encode_matrix
 from gsplit_enhance.kaldi.tables import TableReader, TableWriter
 from gsplit_enhance.kaldi.text import read_text_table

@@ -6,7 +6,7 @@ import click
 
 from gsplit_enhance.cli.command import kaldi_command
 from gsplit_enhance.cli.compute_features import compute_features
-from gsplit_enhance.cli.mfcc_options import feature_options, front_end_of
+from gsplit_enhance.cli.feature_options import feature_options, front_end_of
 from gsplit_enhance.frontend.options import FbankOptions
 
 

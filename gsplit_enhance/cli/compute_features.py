@@ -14,8 +14,8 @@ import numpy as np
 from gsplit_enhance.cli.loop import process_utterances
 from gsplit_enhance.cli.spool import Spool
 from gsplit_enhance.errors import InputError
+from gsplit_enhance.frontend.features import feature_blocks
 from gsplit_enhance.frontend.filter_bank import mel_filters
-from gsplit_enhance.frontend.mfcc import feature_blocks
 from gsplit_enhance.frontend.options import FrontEnd, MfccOptions
 from gsplit_enhance.frontend.resample import at_rate
 from gsplit_enhance.frontend.signal import Signal

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from gsplit_enhance.cli.command import kaldi_command
+from gsplit_enhance.cli.feature_options import read_mfcc_config
 from gsplit_enhance.cli.loop import process_utterances
-from gsplit_enhance.cli.mfcc_options import read_mfcc_config
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.tables import TableReader
 

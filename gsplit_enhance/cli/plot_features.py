@@ -6,10 +6,9 @@ import click
 import numpy as np
 
 from gsplit_enhance.cli.command import kaldi_command
-from gsplit_enhance.cli.mfcc_options import read_mfcc_config
+from gsplit_enhance.cli.feature_options import read_mfcc_config
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.frontend.checks import check_features
-from gsplit_enhance.frontend.space import CepstralSpace
 from gsplit_enhance.kaldi.output import open_output
 from gsplit_enhance.kaldi.tables import TableLookup
 from gsplit_enhance.kaldi.text import to_bytes
@@ -49,12 +48,12 @@ def main(
         raise InputError(f"key {key}: the numbers of frames differ: {lengths}")
     uncertainty = _read(variances, key, options.num_ceps, features["enhanced"]) if variances else None
 
-    from gsplit_enhance.spectrograms import draw_spectrograms  # matplotlib is slow to import
+    from gsplit_enhance.evaluation.spectrograms import draw_spectrograms  # matplotlib is slow to import
 
     title = to_bytes(key).decode(errors="replace")
     with open_output(png) as stream, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        draw_spectrograms(CepstralSpace(options), features, uncertainty, title).savefig(stream, format="png")
+        draw_spectrograms(options, features, uncertainty, title).savefig(stream, format="png")
 
 
 def _read(rspecifier: str, key: str, dim: int, means: np.ndarray | None = None) -> np.ndarray:

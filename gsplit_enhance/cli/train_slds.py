@@ -5,8 +5,8 @@ from functools import partial
 import click
 
 from gsplit_enhance.cli.command import kaldi_command
+from gsplit_enhance.cli.feature_options import read_mfcc_config
 from gsplit_enhance.cli.loop import process_utterances
-from gsplit_enhance.cli.mfcc_options import read_mfcc_config
 from gsplit_enhance.enhance.presets import DEFAULT_PRESET, PRESETS
 from gsplit_enhance.kaldi.tables import TableReader
 

@@ -26,6 +26,7 @@ from gsplit_enhance.kaldi.sound_file import (
     contains,
     copy_to_scratch,
 )
+from gsplit_enhance.kaldi.specifiers import split_offset
 from gsplit_enhance.kaldi.streams import decode_input
 from gsplit_enhance.kaldi.wav_header import (
     MAX_DATA_BYTES,
@@ -67,8 +68,8 @@ class Recording(NamedTuple):
 
 
 def read_audio(name: str) -> Recording:
-    """Read a file, `-` or `command |`."""
-    return decode_input(name, decode_audio_file)
+    """Read a file, `-`, `command |`, or an entry of a WAV archive as `file:offset`."""
+    return decode_input(name, decode_audio_file if split_offset(name)[1] is None else decode_wav_entry)
 
 
 def decode_audio_file(stream: BufferedReader) -> Recording:

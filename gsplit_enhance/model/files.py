@@ -8,11 +8,11 @@ from typing import IO, Any
 
 import numpy as np
 
+from gsplit_enhance.container import read_container, write_container
 from gsplit_enhance.enhance.model import Kind, Model
 from gsplit_enhance.enhance.settings import Settings
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.frontend.options import MfccOptions
-from gsplit_enhance.model.container import read_container, write_container
 from gsplit_enhance.prior.em import Statistics
 from gsplit_enhance.prior.regimes import Regimes, check_size
 from gsplit_enhance.simd import LANES

@@ -7,7 +7,7 @@ import numpy as np
 
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.estimate import Estimate
-from gsplit_enhance.frontend.mfcc import feature_blocks, first_frame_start, on_scale_of_dither
+from gsplit_enhance.frontend.features import feature_blocks, first_frame_start, on_scale_of_dither
 from gsplit_enhance.frontend.options import FrontEnd
 from gsplit_enhance.frontend.resample import at_rate
 from gsplit_enhance.frontend.signal import FULL_SCALE, Signal, is_unit_scale

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsplit_enhance.frontend.mfcc import compute_mfcc
+from gsplit_enhance.frontend.features import compute_mfcc
 from gsplit_enhance.frontend.space import CepstralSpace
 from gsplit_enhance.tracker.noises import NoiseMaker
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from gsplit_enhance.container import read_container, write_container
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.output import open_output
-from gsplit_enhance.model.container import read_container, write_container
 
 
 class Checkpoint(NamedTuple):

@@ -14,6 +14,7 @@ from gsplit_enhance.training.classifier import STRIDE, Guide
 from gsplit_enhance.training.network import Network
 
 _LOUDNESS_EXPONENT = 0.1
+_TEMPERATURE = 2.0
 
 
 class Losses(NamedTuple):
@@ -24,10 +25,10 @@ class Losses(NamedTuple):
     variance: Tensor
 
     def of_outputs(self) -> Tensor:
-        return self.bands + 0.4 * self.phonetic + 3 * self.audio + 0.02 * self.variance
+        return self.bands + 2.4 * self.phonetic + 4 * self.audio + 0.02 * self.variance
 
     def total(self) -> Tensor:
-        return self.of_outputs() + 0.4 * self.core
+        return self.of_outputs() + 1.6 * self.core
 
 
 class Objective(nn.Module):
@@ -65,11 +66,10 @@ class Objective(nn.Module):
         """KL(states given the clean speech ‖ states given the estimate), and the same given the core."""
         if self.guide is None:
             return [estimate.new_zeros(())] * 2
-        wanted = self.guide.classifier(target).log_softmax(dim=2)
-        frames = nearest_grid_frames(wanted.shape[1], STRIDE).to(core.device)
+        wanted = _softened(self.guide.classifier(target))
+        frames = nearest_grid_frames(-(-target.shape[1] // STRIDE), STRIDE).to(core.device)
         return [
-            functional.kl_div(logits.log_softmax(dim=2), wanted, reduction="sum", log_target=True)
-            / wanted[..., 0].numel()
+            functional.kl_div(_softened(logits), wanted, reduction="batchmean", log_target=True)
             for logits in (self.guide.classifier(estimate), self.guide.head(core[:, frames]))
         ]
 
@@ -81,6 +81,11 @@ class Objective(nn.Module):
         cepstral = (rows @ self.correlation * rows).sum(dim=3) + own[:, ::every] @ self.dct.T.square()
         pairs = (errors, shared + own), (errors[:, ::every] @ self.dct.T, cepstral)
         return torch.stack([(error.square() / spread + spread.log()).mean() for error, spread in pairs]).sum()
+
+
+def _softened(logits: Tensor) -> Tensor:
+    """Log probabilities, a row for each frame. Flatter ones also say which wrong states are near."""
+    return (logits / _TEMPERATURE).log_softmax(dim=2).flatten(0, 1)
 
 
 def _band_loss(estimate: Tensor, target: Tensor, noisy: Tensor) -> Tensor:

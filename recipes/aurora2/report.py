@@ -10,10 +10,11 @@ from matplotlib.figure import Figure
 
 from gsplit_enhance.cli.command import kaldi_command
 from gsplit_enhance.corpus.aurora import NOISES_IN_SET
-from gsplit_enhance.corpus.scoring import Counts, accuracy, count_errors, gain
+from gsplit_enhance.evaluation.tables import align, cell
+from gsplit_enhance.evaluation.word_errors import Counts, accuracy, count_errors, gain
 from gsplit_enhance.gaussian.scheme import eta_max, scheme_at
 from gsplit_enhance.kaldi.data_dir import read_transcripts
-from recipes.lib.reporting import align, cell, save_figure, save_text
+from recipes.lib.reporting import save_figure, save_text
 
 # Each decoding directory, and its column's heading.
 SYSTEMS = {

@@ -13,7 +13,7 @@ from gsplit_enhance.cli.command import kaldi_command  # first, so that NumPy kee
 import numpy as np
 
 from gsplit_enhance import InputError, compute_mfcc, save_model, train_model
-from gsplit_enhance.cli.mfcc_options import read_mfcc_config
+from gsplit_enhance.cli.feature_options import read_mfcc_config
 from gsplit_enhance.corpus.mixing import resample
 from gsplit_enhance.corpus.strings import join_words
 from gsplit_enhance.kaldi.audio import read_audio

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Usage: recipes/demo/run.sh [--work DIR] [--stage N]
+# Usage: recipes/demo/run.sh [--work DIR] [RECORDING]
 #
-# Enhance a small SYNTHETIC corpus, print the distance to the clean cepstra before and after, and draw one
-# utterance. It sets up the checkout's .venv if need be, and needs neither data nor Kaldi.
-# DIR is exp/demo in the checkout unless given. --stage 1 runs everything again.
+# Enhance your noisy RECORDING with builtin:general, and write the result, its features, and a page with
+# spectrograms and players. With no RECORDING, use SYNTHETIC speech in noise, and measure the distance to its
+# clean features. It sets up the checkout's .venv if need be, and needs neither data, Kaldi nor PyTorch.
+# DIR is exp/demo in the checkout unless given.
 
 here=$(dirname "${BASH_SOURCE[0]}")
 # shellcheck source=recipes/lib/recipe.sh
@@ -11,57 +12,50 @@ here=$(dirname "${BASH_SOURCE[0]}")
 # shellcheck source=recipes/lib/setup.sh
 . "$here/../lib/setup.sh"
 
-config=$here/../aurora2/mfcc.conf
-
-# Shows a command as a user would type it, and runs it in the work directory with a log.
+# Shows a command as a user would type it, and runs it in the work directory.
 show() {
   echo "  $*" >&2
-  (cd "$work" && run_jobs 1 "$work/log/$1" "$@")
+  if ! (cd "$work" && "$@" 2>"$work/log"); then
+    grep -E '^(WARNING|ERROR)' "$work/log" >&2 || true
+    die "$1 failed; see $work/log"
+  fi
 }
 
-synthesise_corpus() {
-  python3 "$here/corpus.py" --print-args=false "$work"
-  cp "$config" "$work/mfcc.conf"
-  show add-noise --snr=5 noise.wav scp:clean.scp ark,scp:noisy.wav.ark,noisy.scp
-}
-
-extract_mfccs() {
-  local name
-  for name in train clean noisy; do
-    show compute-mfcc --config=mfcc.conf "scp:$name.scp" "ark:$name.ark"
-  done
-}
-
-train_prior() {
-  show train-slds --mfcc-config=mfcc.conf --preset=paper ark:train.ark prior.mdl
+get_audio() {
+  echo 'recording noisy.audio' >"$work/noisy.scp"
+  rm -f "$work/noisy.audio"
+  if [[ $recording ]]; then
+    ln -s "$recording" "$work/noisy.audio"
+  else
+    python3 "$here/corpus.py" --print-args=false "$work"
+    echo 'synthetic-speech noisy.audio' >"$work/noisy.scp"
+    show add-noise --snr=5 noise.wav scp:speech.scp scp:noisy.scp
+  fi
 }
 
 enhance() {
-  show enhance-features --write-variances=ark:variances.ark prior.mdl ark:noisy.ark ark:enhanced.ark
+  show enhance-audio builtin:general noisy.audio enhanced.wav
+  show compute-mfcc --allow-downsample --allow-upsample --enhance=builtin:general \
+    --write-variances=ark:variances.ark scp:noisy.scp ark:enhanced.ark
 }
 
-normalise() {
-  local name
-  for name in clean noisy enhanced; do
-    show apply-cmn "ark:$name.ark" "ark:$name.cmn.ark"
-  done
+evaluate() {
+  if [[ $recording ]]; then
+    show evaluate-enhancer builtin:general scp:noisy.scp report.html
+  else
+    show evaluate-enhancer --noise=scp:noise.scp builtin:general scp:speech.scp report.html
+    echo "This is synthetic speech. docs/results.md has word errors on real speech."
+  fi
+  echo "See and hear it: $work/report.html"
 }
 
-draw() {
-  show plot-features --mfcc-config=mfcc.conf --clean=ark:clean.ark --variances=ark:variances.ark \
-    synthetic-000 ark:noisy.ark ark:enhanced.ark demo.png
-}
-
-work=$checkout/exp/demo
+work=$checkout/exp/demo most_arguments=1 stage=1 # every stage is quick, so none is skipped
 parse_recipe_options "" "$@"
+recording=${arguments[0]:+$(absolute "${arguments[0]}")}
+require_files ${recording:+"$recording"}
+[[ $recording != "$work"/* ]] || die "$recording is among the demo's own files; give another --work"
 set_up_python
 
-run_stage 1 synthesise_corpus
-run_stage 2 extract_mfccs
-run_stage 3 train_prior
-run_stage 4 enhance
-run_stage 5 normalise
-run_stage 6 draw
-((stop_stage >= 6)) || exit 0
-python3 "$here/distance.py" --print-args=false "$work"
-echo "Picture: $work/demo.png"
+run_stage 1 get_audio
+run_stage 2 enhance
+run_stage 3 evaluate

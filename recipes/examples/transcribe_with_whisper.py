@@ -1,6 +1,7 @@
-"""Usage: transcribe_with_whisper.py RECORDING...
+"""Usage: transcribe_with_whisper.py [--enhance] <WAV_SCP
 
-Enhance recordings of up to 30 seconds at 16 kHz, and print what Whisper hears in each.
+Print what Whisper hears in each file of a wav.scp, of up to 30 seconds at 16 kHz, after enhancing it if
+asked. Without --enhance it serves as evaluate-enhancer's --recogniser.
 """
 
 import sys
@@ -16,10 +17,9 @@ if __name__ == "__main__":
     enhancer = AudioEnhancer(load_model("builtin:general"))
     processor = WhisperProcessor.from_pretrained(WHISPER)
     whisper = WhisperForConditionalGeneration.from_pretrained(WHISPER)
-    for path in sys.argv[1:]:
-        noisy, rate = soundfile.read(path, dtype="float32")
-        heard = processor(enhancer.audio(noisy, rate), sampling_rate=rate, return_tensors="pt")
-        print(
-            path,
-            processor.decode(whisper.generate(heard.input_features)[0], skip_special_tokens=True).strip(),
-        )
+    for key, path in (line.strip().split(maxsplit=1) for line in sys.stdin):
+        samples, rate = soundfile.read(path, dtype="float32")
+        if "--enhance" in sys.argv:
+            samples = enhancer.audio(samples, rate)
+        features = processor(samples, sampling_rate=rate, return_tensors="pt").input_features
+        print(key, processor.decode(whisper.generate(features)[0], skip_special_tokens=True).strip())

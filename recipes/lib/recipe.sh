@@ -14,12 +14,13 @@ program=$(basename "$(cd "$(dirname "$0")" && pwd)")/${0##*/}
 work=
 stage=
 stop_stage=99
+most_arguments=0
 is_locked=false
 
 # parse_recipe_options "NAME..." "$@": the recipe's own options, and those that all recipes have.
 parse_recipe_options() {
   parse_options "work stage stop_stage nj cmd $1" "${@:2}"
-  ((${#arguments[@]} == 0)) || die "unexpected argument '${arguments[0]}'; see --help"
+  ((${#arguments[@]} <= most_arguments)) || die "unexpected argument '${arguments[most_arguments]}'; see --help"
   [[ $work ]] || die "--work DIR is required; see --help"
   [[ -z $stage ]] || require_count stage 0
   require_count stop_stage 0

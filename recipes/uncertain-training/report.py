@@ -9,10 +9,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from gsplit_enhance.cli.command import kaldi_command
-from gsplit_enhance.corpus.scoring import Counts, Interval, accuracy, count_errors, gain
+from gsplit_enhance.evaluation.tables import align, cell
+from gsplit_enhance.evaluation.word_errors import Counts, Interval, accuracy, count_errors, gain
 from gsplit_enhance.kaldi.data_dir import read_transcripts
 from gsplit_enhance.kaldi.gmm_model import read_gmm_model
-from recipes.lib.reporting import align, cell, save_figure, save_text
+from recipes.lib.reporting import save_figure, save_text
 
 
 class Experiment(NamedTuple):

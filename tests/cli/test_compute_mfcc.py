@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from gsplit_enhance.cli.mfcc_options import read_mfcc_config
+from gsplit_enhance.cli.feature_options import read_mfcc_config
 from gsplit_enhance.errors import InputError
-from gsplit_enhance.frontend.mfcc import compute_mfcc
+from gsplit_enhance.frontend.features import compute_mfcc
 from gsplit_enhance.frontend.options import MfccOptions
 
 NOISE = np.random.default_rng(0).normal(0, 1000, (16000, 2)).astype(np.int16)

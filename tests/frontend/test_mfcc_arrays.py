@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.frontend import mfcc
+from gsplit_enhance.frontend.features import compute_mfcc
 from gsplit_enhance.frontend.filter_bank import analysis_window, mel_filters
-from gsplit_enhance.frontend.mfcc import compute_mfcc
 from gsplit_enhance.frontend.options import MfccOptions
 from gsplit_enhance.frontend.resample import Resampled
 from gsplit_enhance.frontend.signal import mirror_extended

@@ -53,7 +53,7 @@ def with_kind(kind):
     [
         (lambda data: io.BytesIO(data[:-100]), "truncated"),
         (lambda data: io.BytesIO(b"\0B<TransitionModel> "), "not a gsplit-enhance model"),
-        (lambda data: io.BytesIO(data.replace(b"model 1", b"model 2", 1)), "version 2"),
+        (lambda data: io.BytesIO(data.replace(b"model 1", b"model 3", 1)), "version 3"),
         (lambda data: resealed(data[:-4].replace(b"[2, 13]", b"[2000000000, 2000000000]", 1)), "header"),
         (lambda data: resealed(data[:-4].replace(b'"<f4"', b'"|O"', 1)), "unsupported"),
         (with_kind("oracle"), "kind, 'oracle', is unknown.*upgrade"),

@@ -75,6 +75,7 @@ def test_kaldi_reads_it_as_a_pipe_in_a_wav_scp_and_as_an_archive(sh, kaldi, fold
     lines = [f"{key} cat {key}.wav | enhance-audio {GENERAL} - - |\n" for key in "abc"]
     (folder / "piped.scp").write_text("".join(lines))
     sh(f"enhance-audio {GENERAL} scp:wav.scp ark,scp:out.ark,out.scp", folder)
+    sh(f"enhance-audio --strength=0 {GENERAL} out.ark:2 - | cmp - <(enhance-audio {GENERAL} a.wav -)", folder)
     sh(
         "wav-copy scp:piped.scp ark:piped.ark && "
         "wav-copy scp:out.scp ark:- | cmp - piped.ark && cmp out.ark piped.ark",

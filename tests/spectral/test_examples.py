@@ -1,3 +1,4 @@
+import re
 from importlib.util import find_spec
 
 import numpy as np
@@ -7,7 +8,7 @@ import soundfile
 from resources import ROOT, require
 
 from gsplit_enhance import FbankOptions
-from gsplit_enhance.corpus.scoring import edit_distance
+from gsplit_enhance.evaluation.word_errors import edit_distance, plain_words
 
 
 @pytest.fixture
@@ -16,6 +17,8 @@ def noisy(tmp_path):
     paths = [tmp_path / f"u{number}.wav" for number in range(3)]
     for number, path in enumerate(paths):
         soundfile.write(path, recordings.in_noise(number, 10) / 32768, recordings.RATE)
+    (tmp_path / "wav.scp").write_text("".join(f"{path.stem} {path}\n" for path in paths))
+    (tmp_path / "text").write_text("".join(f"u{n} {' '.join(recordings.speech(n)[1])}\n" for n in range(3)))
     return paths
 
 
@@ -36,10 +39,21 @@ def test_lhotse_cuts_are_enhanced_in_a_loaders_workers(sh, tmp_path, noisy, enha
         assert float(mean) == pytest.approx(enhancer.features(samples, options).means.mean(), abs=1e-3)
 
 
+WHISPER = f"python3 '{ROOT}/recipes/examples/transcribe_with_whisper.py'"
+
+
 def test_whisper_understands_the_enhanced_audio(sh, tmp_path, noisy):
-    done = sh(f"python3 '{ROOT}/recipes/examples/transcribe_with_whisper.py' u0.wav u1.wav u2.wav", tmp_path)
-    heard = [[word.strip('.,!?";').upper() for word in line.split()[1:]] for line in done.stdout.splitlines()]
-    said = [[word.upper() for word in recordings.speech(number)[1]] for number in range(3)]
-    errors = sum(edit_distance(whole[: len(words)], words) for whole, words in zip(said, heard, strict=True))
-    assert sum(map(len, heard)) > 25
-    assert errors < 0.25 * sum(map(len, heard))
+    heard = sh(f"{WHISPER} --enhance <wav.scp", tmp_path).stdout
+    said = plain_words((tmp_path / "text").read_text())
+    assert edit_distance(said, plain_words(heard)) < 0.2 * len(said)
+
+
+def test_whisper_serves_as_the_recogniser_of_an_evaluation(sh, tmp_path, noisy):
+    done = sh(
+        f'evaluate-enhancer --text=text --recogniser="{WHISPER}" --strengths=0.7 builtin:general scp:wav.scp',
+        tmp_path,
+    )
+    rates = [float(rate) for rate in re.findall(r"^ *(?:none|0.7) +(\S+)", done.stdout, re.M)]
+    assert len(rates) == 2
+    assert max(rates) < 25
+    assert "too few to tell" in done.stdout

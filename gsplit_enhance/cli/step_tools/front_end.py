@@ -8,7 +8,7 @@ import click
 
 from gsplit_enhance import builtin
 from gsplit_enhance.cli.command import kaldi_command
-from gsplit_enhance.cli.mfcc_options import read_mfcc_config
+from gsplit_enhance.cli.feature_options import read_mfcc_config
 from gsplit_enhance.cli.model_files import read_model
 from gsplit_enhance.enhance.misfit import check_same_front_end
 from gsplit_enhance.errors import InputError

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gsplit_enhance.corpus.scoring import accuracy, count_errors, gain
+from gsplit_enhance.evaluation.word_errors import accuracy, count_errors, gain
 
 
 def test_errors_equal_kaldis(sh, kaldi, tmp_path):

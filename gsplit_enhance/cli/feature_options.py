@@ -85,17 +85,22 @@ def front_end_of(kind: type[Options], values: Mapping[str, Any]) -> Options:
 
 
 def read_mfcc_config(path: str) -> MfccOptions:
-    """The front end of an `mfcc.conf`, which may hold any option of `compute-mfcc`.
+    return read_config(MfccOptions, path)
+
+
+def read_config(kind: type[Options], path: str) -> Options:
+    """The front end of an `mfcc.conf` or `fbank.conf`, which may hold any option of its command.
 
     Raises `InputError` if the file asks for features that cannot be enhanced.
     """
-    kinds: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(MfccOptions)}
-    kinds |= {name: kind for name, kind, _, _ in _OTHER_OPTIONS} | dict.fromkeys(_STANDARD_OPTIONS, str)
+    kinds: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(kind)}
+    command = "compute-mfcc" if kind is MfccOptions else "compute-fbank"
+    kinds |= {name: type_ for name, type_, _, _ in _OTHER_OPTIONS} | dict.fromkeys(_STANDARD_OPTIONS, str)
     values = {}
     for option, text in read_option_file(path):
         name = option.replace("-", "_")
         if name not in kinds:
-            raise InputError(f"{path}: --{option} is not an option of compute-mfcc")
+            raise InputError(f"{path}: --{option} is not an option of {command}")
         try:
             values[name] = parse_bool(text) if kinds[name] is bool else kinds[name](text or "")
         except (ValueError, click.BadParameter):
@@ -105,7 +110,7 @@ def read_mfcc_config(path: str) -> MfccOptions:
             raise InputError(
                 "--subtract-mean=true hides the level of the noise; enhance first, then apply-cmn"
             )
-        return front_end_of(MfccOptions, values)
+        return front_end_of(kind, values)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -3,10 +3,10 @@ import io
 import numpy as np
 import pytest
 
-from gsplit_enhance.frontend.mfcc import compute_mfcc
+from gsplit_enhance.evaluation.spectrograms import draw_spectrograms, mel_decibels, mel_deviations
+from gsplit_enhance.frontend.features import compute_mfcc
 from gsplit_enhance.frontend.options import MfccOptions
 from gsplit_enhance.frontend.space import CepstralSpace
-from gsplit_enhance.spectrograms import draw_spectrograms, mel_decibels, mel_deviations
 
 
 @pytest.mark.parametrize("use_energy", [False, True])
@@ -27,4 +27,4 @@ def test_deviations_match_sampling_and_titles_stay_text():
     np.testing.assert_allclose(
         mel_deviations(space, variances)[0], mel_decibels(space, samples).std(0), rtol=0.03
     )
-    draw_spectrograms(space, {"noisy": samples[:1]}, variances, r"$\nonsense{$").savefig(io.BytesIO())
+    draw_spectrograms(space.options, {"noisy": samples[:1]}, variances, r"$\nonsense{$").savefig(io.BytesIO())
