@@ -25,7 +25,7 @@ class Losses(NamedTuple):
     variance: Tensor
 
     def of_outputs(self) -> Tensor:
-        return self.bands + 2.4 * self.phonetic + 4 * self.audio + 0.02 * self.variance
+        return self.bands + 2.4 * self.phonetic + 8 * self.audio + 0.02 * self.variance
 
     def total(self) -> Tensor:
         return self.of_outputs() + 1.6 * self.core
@@ -98,10 +98,10 @@ def _band_loss(estimate: Tensor, target: Tensor, noisy: Tensor) -> Tensor:
 
 
 def _audio_loss(gains: Tensor, noisy: Tensor, clean: Tensor) -> Tensor:
-    """The squared distance between square-rooted magnitudes, of which 30% takes the phase into account."""
+    """The squared distance between square-rooted magnitudes, of which 85% takes the phase into account."""
     with torch.no_grad():
         heard, wanted = ((part.real.square() + part.imag.square() + 1e-12).sqrt() for part in (noisy, clean))
         agreement = (noisy.real * clean.real + noisy.imag * clean.imag) / (heard * wanted)
-        heard, wanted = heard.sqrt(), wanted.sqrt() * (0.7 + 0.3 * agreement)
+        heard, wanted = heard.sqrt(), wanted.sqrt() * (0.15 + 0.85 * agreement)
         scale = (wanted.square() + 0.1 * heard.square()).mean(dim=(1, 2))
     return (((gains + 1e-8).sqrt() * heard - wanted).square().mean(dim=(1, 2)) / scale).mean()

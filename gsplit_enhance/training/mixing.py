@@ -14,7 +14,7 @@ from gsplit_enhance.training.sources import Pool
 EXAMPLE_SAMPLES = 250 * HOP
 _LENGTH = EXAMPLE_SAMPLES + ROOM_SAMPLES  # the surplus takes the echoes that wrap around
 _MADE_UP_ROOMS = 400
-_ROOM_SHARE, _CLEAN_SHARE, _SPEECHLESS_SHARE, _PADDED_SHARE = 0.25, 0.06, 0.015, 0.03
+_ROOM_SHARE, _CLEAN_SHARE, _SPEECHLESS_SHARE, _PADDED_SHARE = 0.25, 0.09, 0.015, 0.03
 _NOISE_SHARES = {"recorded": 0.36, "hiss": 0.27, "babble": 0.2, "knocks": 0.1, "drone": 0.07}
 
 

@@ -56,7 +56,7 @@ def test_the_wheel_runs_the_main_job_outside_the_checkout(sh, toy, tmp_path):
     assert (tmp_path / "site/gsplit_enhance/builtin/16k.mdl").exists()
 
 
-def test_the_readmes_pipe(sh, toy, tmp_path):
+def test_the_readmes_commands(sh, toy, tmp_path):
     (example,) = [
         block
         for block in re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
