@@ -25,7 +25,7 @@ class Losses(NamedTuple):
     variance: Tensor
 
     def of_outputs(self) -> Tensor:
-        return self.bands + 2.4 * self.phonetic + 8 * self.audio + 0.02 * self.variance
+        return self.bands + 2.4 * self.phonetic + 8 * self.audio + 0.04 * self.variance
 
     def total(self) -> Tensor:
         return self.of_outputs() + 1.6 * self.core
@@ -74,7 +74,11 @@ class Objective(nn.Module):
         ]
 
     def _variance_loss(self, variances: Tensor, errors: Tensor) -> Tensor:
-        """The Gaussian negative log-likelihood of each band's error and of each cepstrum's, taken singly."""
+        """The Gaussian negative log-likelihood of each band's error and of each cepstrum's, taken singly.
+
+        An error that lasts through the utterance does not count, since recognisers remove the mean.
+        """
+        errors = errors - errors.mean(dim=1, keepdim=True)
         shared, own = variances.unbind(dim=2)
         every = 4  # neighbouring frames say much the same
         rows = shared[:, ::every].sqrt().unsqueeze(2) * self.dct

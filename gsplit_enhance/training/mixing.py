@@ -48,7 +48,7 @@ class Mixer:
         source = self._any_speech(rng).utterances(length_at_speed(_LENGTH, speech_speed(rng)), rng)
         # What wraps around from the end comes before the example, as earlier speech would.
         clean = heard = squeezed_spectrum(source, _LENGTH) * (speech_colouring(_LENGTH, rng) * band)
-        snr = rng.uniform(-4, 18) if rng.random() < 0.88 else rng.uniform(18, 40)
+        snr = rng.uniform(-4, 18) if rng.random() < 0.88 else rng.uniform(18, 28)
         if rng.random() < _ROOM_SHARE:
             room, snr = self._any_room(rng), rng.uniform(3, 30)
             clean, heard = clean * fft.rfft(early_part(room), _LENGTH), clean * fft.rfft(room, _LENGTH)

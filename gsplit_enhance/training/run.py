@@ -113,6 +113,7 @@ def train(
         if is_check and done < schedule.steps:
             check(network, f"Step {done} of {schedule.steps}")
     if check(network, "At the end") >= before:
+        checkpoint_path.unlink()
         raise InputError(
             "training made the held-out mixtures no better, so no model is written; "
             "give more data or --steps, or a lower --learning-rate"

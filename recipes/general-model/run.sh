@@ -39,7 +39,7 @@ train() {
     --alignments="ark:$work/alignments/states.txt" --steps="$steps" --num-threads="$num_threads" "$work/general.mdl"
 }
 
-steps=5600 num_threads=2
+steps=5250 num_threads=2
 parse_recipe_options "steps num_threads" "$@"
 
 run_stage 1 fetch_sources

@@ -200,8 +200,8 @@ def test_bad_utterances_are_reported_by_key_and_the_rest_are_written(sh, noise, 
         "short": ("short.wav", "shorter than one frame"),
         "rate": ("narrow.wav", "8000 Hz.*--allow-upsample"),
         "failed": ("cat mono.wav; false |", "exited with status 1"),
-        "partial": ("head -c 9000 mono.wav |", "truncated"),
-        "text": ("wav.scp", "expected WAV, FLAC or SPHERE"),
+        "partial": ("cut.wav", "truncated"),
+        "text": ("wav.scp", "expected .*audio"),
         "first": ("mono.wav", "duplicate key"),
     }
     lines = [
@@ -210,6 +210,7 @@ def test_bad_utterances_are_reported_by_key_and_the_rest_are_written(sh, noise, 
         "last cat mono.wav |",
     ]
     (noise / "wav.scp").write_text("\n".join(lines))
+    (noise / "cut.wav").write_bytes((noise / "mono.wav").read_bytes()[:9000])
     done = sh(f"compute-mfcc --write-utt2dur=ark,t:utt2dur scp{flag}:wav.scp ark:out.ark", noise, check=False)
     assert done.returncode == status
     for key, (_, cause) in faults.items():

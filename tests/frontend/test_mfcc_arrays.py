@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gsplit_enhance.errors import InputError
-from gsplit_enhance.frontend import mfcc
+from gsplit_enhance.frontend import features
 from gsplit_enhance.frontend.features import compute_mfcc
 from gsplit_enhance.frontend.filter_bank import analysis_window, mel_filters
 from gsplit_enhance.frontend.options import MfccOptions
@@ -74,7 +74,7 @@ def test_psf_style_equals_python_speech_features(ours, theirs, samples):
 @pytest.mark.parametrize("samples", [NOISE, Resampled(NOISE, 11025, 16000)], ids=["array", "resampled"])
 def test_features_do_not_depend_on_how_the_work_is_cut(monkeypatch, change, samples):
     whole = compute_mfcc(samples, MfccOptions(**change), "a")
-    monkeypatch.setattr(mfcc, "_SAMPLES_PER_CALL", 1)
+    monkeypatch.setattr(features, "_SAMPLES_PER_CALL", 1)
     np.testing.assert_array_equal(compute_mfcc(samples, MfccOptions(**change), "a"), whole)
 
 
