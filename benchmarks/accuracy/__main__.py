@@ -32,7 +32,7 @@ def uncertain(corpus: Corpus, model: Callable[[], Path], own_judge: bool = False
     judge = None
     if own_judge:
         judge = corpus.judge(model().stem, corpus.enhanced(model(), corpus.features("train"))[0])
-    return corpus.score(*corpus.enhanced(model(), corpus.features()), judge)
+    return corpus.score(*corpus.enhanced(model(), corpus.features()), judge, "excess")
 
 
 def preset_model(corpus: Corpus, preset: str) -> Callable[[], Path]:

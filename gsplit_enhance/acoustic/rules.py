@@ -4,14 +4,17 @@ import numpy as np
 
 from gsplit_enhance.acoustic.mixtures import Mixtures
 
-RULES = ("excess", "posterior-over-prior", "inflation")
-DEFAULT_RULE = "excess"
+RULES = ("tempered", "excess", "posterior-over-prior", "inflation")
+DEFAULT_RULE = "tempered"
 
 MAX_PRIOR_FRACTION = 0.3
 """The posterior-over-prior rule needs p < p₀ and grows unstable near it, so p stops at this share of p₀."""
 
 TOLERATED_PRIOR_FRACTION = 0.25
 """A recogniser's own variances already allow for errors up to this share of p₀."""
+
+TEMPERED_SHARE = 0.25
+"""The share of p that the tempered rule counts. A recogniser's own variances allow for the rest."""
 
 
 def speech_prior(mixtures: Mixtures) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from gsplit_enhance.acoustic.mixtures import Mixtures
-from gsplit_enhance.acoustic.rules import DEFAULT_RULE, RULES, divide_by_prior, excess_variances, speech_prior
+from gsplit_enhance.acoustic.rules import (
+    DEFAULT_RULE,
+    RULES,
+    TEMPERED_SHARE,
+    divide_by_prior,
+    excess_variances,
+    speech_prior,
+)
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.simd import LANES
 from gsplit_enhance.simd.memory import aligned_zeros
@@ -66,6 +73,8 @@ class Scorer:
     def _score(self, features: np.ndarray, variances: np.ndarray) -> np.ndarray:
         if self._rule == "excess":
             variances = excess_variances(variances, self._prior_variance)
+        elif self._rule == "tempered":
+            variances = TEMPERED_SHARE * variances
         if self._rule != "inflation":
             features, variances = divide_by_prior(features, variances, self._prior_mean, self._prior_variance)
         # Copies, so that the kernel sees one kind of array and compiles once.

@@ -162,9 +162,11 @@ def test_failed_accumulation_keeps_the_previous_file(sh, work, inputs, message):
     assert (work / "acc").read_text() == "previous"
 
 
-def test_a_table_of_variances_gets_the_excess_rule(sh, work):
+def test_a_table_of_variances_gets_the_tempered_rule(sh, work):
     sh("copy-matrix --scale=3 ark:vars.ark ark:large.ark", work)
     sh("gmm-compute-likes-uncertain tri.mdl ark:feats.ark ark:large.ark ark:out", work)
     mixtures = read_gmm_model(str(work / "tri.mdl")).mixtures
-    expected = Scorer(mixtures, "excess").score(stacked(work / "feats.ark"), stacked(work / "large.ark"))
+    expected = Scorer(mixtures, "posterior-over-prior").score(
+        stacked(work / "feats.ark"), stacked(work / "large.ark") / 4
+    )
     np.testing.assert_allclose(stacked(work / "out"), expected, atol=1e-4)

@@ -201,7 +201,7 @@ def test_bad_utterances_are_reported_by_key_and_the_rest_are_written(sh, noise, 
         "rate": ("narrow.wav", "8000 Hz.*--allow-upsample"),
         "failed": ("cat mono.wav; false |", "exited with status 1"),
         "partial": ("cut.wav", "truncated"),
-        "text": ("wav.scp", "expected .*audio"),
+        "text": ("wav.scp", "cannot decode the audio"),
         "first": ("mono.wav", "duplicate key"),
     }
     lines = [
