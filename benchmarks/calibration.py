@@ -42,7 +42,7 @@ def main(plain_rspecifier: str, enhanced_rspecifier: str, variances_rspecifier: 
 
     process_utterances(TableReader(enhanced_rspecifier), compare, in_step=[TableReader(variances_rspecifier)])
     click.echo("| SNR | statics | deltas | delta-deltas |\n|---|---|---|---|")
-    for snr in sorted(sums, key=lambda snr: -np.inf if snr == "clean" else -float(snr)):
+    for snr in sorted(sums, key=lambda snr: -float(snr) if snr.isdigit() else -np.inf):
         ratios = (sums[snr][0] / sums[snr][1]).reshape(3, -1)
         cells = [f"{block.mean():.2f} ({block.min():.1f}–{block.max():.1f})" for block in ratios]
         click.echo(f"| {' | '.join([snr, *cells])} |")

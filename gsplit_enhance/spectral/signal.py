@@ -10,6 +10,7 @@ import numpy as np
 from gsplit_enhance.frontend.signal import Signal, check_amplitude, zero_extended
 from gsplit_enhance.spectral import stft
 from gsplit_enhance.spectral.graph import Graph
+from gsplit_enhance.spectral.variances import calibrated
 
 PIECE_FRAMES = 1500
 """24 seconds. A longer recording is cut into equal pieces, each seen with context on both sides."""
@@ -43,7 +44,8 @@ class SpectralFilter(NamedTuple):
         # Adding the change, and not rebuilding the whole, leaves the samples exact where nothing is removed.
         original = samples[(kept.start + 1) * hop : kept.stop * hop]
         return Piece(
-            original + stft.synthesise(spectrum[kept] * change), strength**2 * outputs.variances[kept]
+            original + stft.synthesise(spectrum[kept] * change),
+            strength**2 * calibrated(outputs.variances[kept]),
         )
 
 

@@ -10,6 +10,17 @@ from gsplit_enhance.frontend.tables import projection
 from gsplit_enhance.spectral.grid import BANDS, shared_error_correlation
 
 _FRAMES_AT_ONCE = 128
+_BANDS_BELOW_4_KHZ = 29
+
+
+def calibrated(band_variances: np.ndarray) -> np.ndarray:
+    """A piece's variances times clip(v̄ / 1.2, 0.25, 1.15), where v̄ is their mean. Fitted on dev.
+
+    The network cannot tell clean speech from speech in faint noise, and hedges. Audio that looks clean mostly
+    is.
+    """
+    mean = band_variances[:, :, :_BANDS_BELOW_4_KHZ].sum(axis=1).mean()
+    return band_variances * np.clip(mean / 1.2, 0.25, 1.15)
 
 
 class VarianceMap:
