@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gsplit_enhance import Enhancer, InputError, load_model, save_model
+from gsplit_enhance import AudioEnhancer, Enhancer, InputError, load_model, save_model
 from gsplit_enhance.model.files import decode_model
 
 FIXTURES = Path(__file__).parent / "released"
 NOISY = np.loadtxt(FIXTURES / "noisy.txt")
-MODELS = sorted(FIXTURES.glob("*.mdl"))
+MODELS = sorted(FIXTURES.glob("v1-*.mdl"))
 
 
 def resealed(body):
@@ -24,6 +24,13 @@ def resealed(body):
 def test_released_formats_load_and_give_the_same_features(path):
     found = np.hstack(Enhancer(load_model(path)).enhance(NOISY))
     np.testing.assert_allclose(found, np.loadtxt(path.with_suffix(".txt")), atol=0.02, rtol=2e-3)
+
+
+def test_a_released_spectral_model_opens_whole():
+    model = load_model(FIXTURES / "v2-spectral.mdl")
+    assert (model.hours, list(model.guide["head.bias"])) == (1.5, [1, 2])
+    samples = np.random.default_rng(0).normal(0, 1000, 3000)
+    np.testing.assert_allclose(AudioEnhancer(model).audio(samples, 16000, 1), samples / 4, atol=0.01)
 
 
 @pytest.mark.parametrize("preset", ["paper", "fast"])
