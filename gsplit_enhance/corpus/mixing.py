@@ -7,7 +7,7 @@ from scipy.ndimage import maximum_filter1d
 from scipy.signal import lfilter
 
 from gsplit_enhance.errors import InputError
-from gsplit_enhance.frontend.resample import Resampled
+from gsplit_enhance.frontend.resample import at_rate
 
 ENVELOPE_SECONDS = 0.03
 HANGOVER_SECONDS = 0.2
@@ -56,4 +56,4 @@ def to_16_bits(samples: np.ndarray) -> tuple[np.ndarray, float]:
 
 def resample(samples: np.ndarray, from_rate: int, to_rate: int) -> np.ndarray:
     """The same signal at another sample rate."""
-    return samples if from_rate == to_rate else Resampled(samples, from_rate, to_rate)[:]
+    return at_rate(samples, from_rate, to_rate)[:]

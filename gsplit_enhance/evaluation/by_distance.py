@@ -5,11 +5,10 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from gsplit_enhance.corpus.mixing import add_noise, to_16_bits
+from gsplit_enhance.corpus.mixing import add_noise, resample, to_16_bits
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.evaluation.findings import Example, Findings, best_typical_and_worst, new_chart
 from gsplit_enhance.evaluation.subjects import Subject, Utterance, plain_features
-from gsplit_enhance.frontend.resample import at_rate
 
 SNRS = (None, 20, 15, 10, 5, 0)
 """None is clean speech."""
@@ -100,7 +99,7 @@ class DistanceEvaluation:
         noise = self._noises[rng.choice(list(self._noises))]
         try:
             mixed = add_noise(
-                clean.samples, at_rate(noise.samples, noise.rate, clean.rate)[:], snr, clean.rate, rng
+                clean.samples, resample(noise.samples, noise.rate, clean.rate), snr, clean.rate, rng
             )
         except InputError as error:
             raise InputError(f"with the noise {noise.key}: {error}") from None

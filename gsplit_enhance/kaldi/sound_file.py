@@ -8,10 +8,9 @@ import numpy as np
 import soundfile
 
 from gsplit_enhance.errors import InputError
-from gsplit_enhance.frontend.signal import Signal
+from gsplit_enhance.frontend.signal import FULL_SCALE, Signal
 
 MAX_SAMPLES = (1 << 31) - 1  # in each channel: 37 hours at 16 kHz
-FULL_SCALE = 32768
 UNKNOWN_LENGTH = (1 << 63) - 1
 CONVERSION_ADVICE = "convert it with a pipe such as 'ffmpeg -v error -i FILE -f wav - |'"
 
