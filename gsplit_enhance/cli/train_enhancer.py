@@ -1,9 +1,9 @@
 """The train-enhancer command."""
 
 import importlib.util
+from collections.abc import Sequence
 from io import BufferedReader
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 import numpy as np
@@ -16,10 +16,6 @@ from gsplit_enhance.kaldi.audio_table import AudioReader
 from gsplit_enhance.kaldi.streams import read_exactly
 from gsplit_enhance.kaldi.tables import TableReader
 
-if TYPE_CHECKING:
-    from gsplit_enhance.training.classifier import AlignedSpeech
-    from gsplit_enhance.training.sources import Pool
-
 MAX_STATES = 20000
 _FRAMES_OF_SLACK = 5
 
@@ -30,7 +26,7 @@ _FRAMES_OF_SLACK = 5
     metavar="RSPEC",
     multiple=True,
     required=True,
-    help="Clean speech. If repeated, each table is drawn equally often.",
+    help="Clean speech. It may be repeated: a table is drawn by the square root of its length.",
 )
 @click.option(
     "--noise", metavar="RSPEC", help="Recorded noise without speech. Made-up noises are always added."
@@ -42,9 +38,9 @@ _FRAMES_OF_SLACK = 5
     help="ali-to-pdf's states for the first --speech, every 10 ms. They teach which errors matter.",
 )
 @click.option("--init", metavar="MODEL", help="Go on from this model, such as builtin:general.")
-@click.option(
-    "--steps", type=click.IntRange(1), help="Each takes 64 s of mixtures.  [default: 10000; with --init, 800]"
-)
+@click.option("--live", is_flag=True, help="Start a causal network, like builtin:live's. Not with --init.")
+@click.option("--steps", type=click.IntRange(1), help="[default: 10000; with --init, 800]")
+@click.option("--batch-size", type=click.IntRange(2, 1024), default=10, help="Mixtures of 6.4 s in a step.")
 @click.option(
     "--learning-rate",
     type=click.FloatRange(0, 1, min_open=True),
@@ -61,7 +57,9 @@ def main(
     rooms: str | None,
     alignments: str | None,
     init: str | None,
+    live: bool,
     steps: int | None,
+    batch_size: int,
     learning_rate: float | None,
     seed: int,
     num_threads: int,
@@ -83,17 +81,22 @@ def main(
     from gsplit_enhance.cli.model_files import open_model_output, read_spectral_model
     from gsplit_enhance.model.files import encode_model
     from gsplit_enhance.training.descent import Schedule
+    from gsplit_enhance.training.network import DESIGNS
     from gsplit_enhance.training.run import Material, train
 
     if model_out == "-" or model_out.startswith("|"):
         raise InputError("MODEL_OUT must be a file, since the checkpoint lies beside it")
-    start = read_spectral_model(init) if init else None
-    schedule = Schedule(steps or (800 if init else 10000), learning_rate or (3e-4 if init else 3e-3), seed)
+    if live and init:
+        raise InputError("--init keeps its model's design; for a live one, give --init=builtin:live alone")
+    start = read_spectral_model(init) if init else DESIGNS["live" if live else "general"]
+    schedule = Schedule(
+        steps or (800 if init else 10000), batch_size, learning_rate or (3e-4 if init else 3e-3), seed
+    )
     checkpoint = Path(f"{model_out}.checkpoint")
     with open_model_output(model_out) as stream:
         material = Material(
-            [_read_pools(table) for table in speech],
-            _read_pools(noise) if noise else None,
+            [_read_split(table) for table in speech],
+            _read_split(noise) if noise else ((), ()),
             _read_rooms(rooms) if rooms else [],
             _read_aligned(speech[0], alignments) if alignments else None,
         )
@@ -101,7 +104,7 @@ def main(
     checkpoint.unlink()
 
 
-def _read_pools(rspecifier: str) -> tuple["Pool", "Pool"]:
+def _read_split(rspecifier: str) -> tuple[Sequence[np.ndarray], Sequence[np.ndarray]]:
     from gsplit_enhance.training.sources import Collector
 
     collector = Collector()
@@ -125,9 +128,8 @@ def _read_rooms(rspecifier: str) -> list[np.ndarray]:
     return rooms
 
 
-def _read_aligned(wav_rspecifier: str, alignments: str) -> "AlignedSpeech":
+def _read_aligned(wav_rspecifier: str, alignments: str) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """The speech that has an alignment, up to the hours that training holds."""
-    from gsplit_enhance.training.classifier import AlignedSpeech
     from gsplit_enhance.training.sources import MAX_HOURS, at_grid_rate, compact
 
     states = dict(TableReader(alignments, _decode_states))
@@ -146,7 +148,7 @@ def _read_aligned(wav_rspecifier: str, alignments: str) -> "AlignedSpeech":
             break
     if not recordings:
         raise InputError(f"{alignments} has none of the keys of {wav_rspecifier}")
-    return AlignedSpeech(recordings, labels)
+    return recordings, labels
 
 
 def _decode_states(stream: BufferedReader) -> np.ndarray:

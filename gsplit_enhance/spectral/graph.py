@@ -36,6 +36,9 @@ class Graph:
         options.log_severity_level = 4
         try:
             self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+            self._first_state = {
+                state.name: np.zeros(state.shape, np.float32) for state in self._session.get_inputs()[1:]
+            }
             shapes = [output.shape for output in self(np.ones((2, BINS), np.complex64))]
         except Exception as error:  # ONNX Runtime's exceptions have no common base
             raise InputError(f"the model's graph does not run: {error}") from None
@@ -45,4 +48,6 @@ class Graph:
     def __call__(self, spectrum: np.ndarray) -> Outputs:
         """`spectrum` is (frames, BINS), complex64 and contiguous, at any level."""
         parts = spectrum.view(np.float32).reshape(1, -1, BINS, 2)
-        return Outputs(*(output[0] for output in self._session.run(Outputs._fields, {INPUT: parts})))
+        return Outputs(
+            *(output[0] for output in self._session.run(Outputs._fields, {INPUT: parts, **self._first_state}))
+        )

@@ -47,7 +47,7 @@ class Analysis(nn.Module):
         return torch.log(parts.square() @ self.filters + self.floor)
 
 
-def nearest_grid_frames(count: int, stride: int = 1) -> Tensor:
+def nearest_grid_frames(count: int, device: torch.device, stride: int = 1) -> Tensor:
     """The network's frame for every `stride`th frame of `log_mel`."""
-    centres = torch.arange(count) * stride * BANDS.shift_samples + BANDS.frame_samples / 2
+    centres = torch.arange(count, device=device) * stride * BANDS.shift_samples + BANDS.frame_samples / 2
     return torch.round(centres / HOP).long()

@@ -1,50 +1,32 @@
 """What happens to a sound on its way to the microphone, as factors on the spectrum of a whole stretch."""
 
-from functools import lru_cache
-
 import numpy as np
-from scipy import fft
+import torch
+from torch import Tensor
 
 from gsplit_enhance.spectral.grid import RATE
-
-_KNOTS = 12
-
-
-@lru_cache(maxsize=8)
-def hertz(length: int) -> np.ndarray:
-    return fft.rfftfreq(length, 1 / RATE).astype(np.float32)
+from gsplit_enhance.training.colouring import colour_curves, curve_basis, hertz
+from gsplit_enhance.training.tape import on_device
 
 
-def length_at_speed(length: int, speed: float) -> int:
-    """How many samples of a source fill `length` at about this speed."""
-    return fft.next_fast_len(round(length * speed), real=True)
+class Channels:
+    """Makes (count, bins) gains for the spectra of stretches of `length` samples."""
 
+    def __init__(self, length: int, device: torch.device) -> None:
+        self._device = device
+        self._hertz, self._basis = on_device(hertz(length), device), on_device(curve_basis(length), device)
 
-def squeezed_spectrum(samples: np.ndarray, length: int) -> np.ndarray:
-    """The spectrum of `samples` played faster or slower, so that they last for `length`."""
-    spectrum, bins = fft.rfft(samples), length // 2 + 1
-    # A slowed sound lacks the top of the band, and its mirror image fills that in.
-    return np.pad(spectrum[:bins], (0, max(bins - len(spectrum), 0)), mode="reflect")
+    def colourings(self, curves: np.ndarray) -> Tensor:
+        return torch.exp(on_device(curves, self._device) @ self._basis)
 
+    def microphones(self, count: int, rng: np.random.Generator) -> Tensor:
+        return self.colourings(colour_curves(rng.uniform(0, 3.5, count), rng.normal(0, 5, count), rng))
 
-def colouring(
-    length: int, spread_db: float, tilt_db: float, rng: np.random.Generator, knots: int = _KNOTS
-) -> np.ndarray:
-    """Gains that wander by `spread_db` along the mel scale, and rise by `tilt_db` from end to end."""
-    decibels = rng.normal(0, spread_db, knots) + np.linspace(-tilt_db / 2, tilt_db / 2, knots)
-    places = 300 * np.expm1(np.linspace(0, np.log1p(RATE / 600), knots))
-    return np.exp(np.interp(hertz(length), places, decibels / 8.686).astype(np.float32))
-
-
-def pass_band(length: int, rng: np.random.Generator) -> np.ndarray:
-    """Mostly the whole band; otherwise 8 kHz audio, a telephone's band, or a codec's low-pass filter."""
-    frequencies, draw = hertz(length), rng.random()
-    low, high = rng.uniform(5, 60), float(RATE)
-    if draw < 0.1:
-        high = 4000
-    elif draw < 0.14:
-        low, high = rng.uniform(100, 300), rng.uniform(3400, 4000)
-    elif draw < 0.2:
-        high = rng.uniform(5000, 8000)
-    rise = np.square(np.square(frequencies / np.float32(low)))
-    return rise / (1 + rise) * np.clip((np.float32(high) - frequencies) / 50, 0, 1)
+    def pass_bands(self, count: int, rng: np.random.Generator) -> Tensor:
+        """Mostly the whole band; otherwise 8 kHz audio, a telephone's band, or a codec's low-pass filter."""
+        kinds = rng.choice(4, count, p=[0.8, 0.1, 0.04, 0.06])
+        lowest = np.array([[5, RATE], [5, 4000], [100, 3400], [5, 5000]])[kinds]
+        highest = np.array([[60, RATE], [60, 4000], [300, 4000], [60, 8000]])[kinds]
+        low, high = on_device(rng.uniform(lowest, highest), self._device).split(1, dim=1)
+        rise = (self._hertz / low).square().square()
+        return rise / (1 + rise) * ((high - self._hertz) / 50).clamp(0, 1)

@@ -4,21 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from scipy import fft
 from torch import Tensor, nn
 from torch.nn import functional
 
 from gsplit_enhance.spectral.grid import BANDS
 from gsplit_enhance.training.analysis import Analysis
-from gsplit_enhance.training.channels import length_at_speed, pass_band, squeezed_spectrum
-from gsplit_enhance.training.layers import TimeConvolution
-from gsplit_enhance.training.mixing import EXAMPLE_SAMPLES, speech_colouring, speech_speed
-from gsplit_enhance.training.network import WIDTH
-from gsplit_enhance.training.sources import Pool
+from gsplit_enhance.training.channels import Channels
+from gsplit_enhance.training.layers import TimeConvolution, reduced_precision
+from gsplit_enhance.training.mixing import EXAMPLE_SAMPLES, group_sizes, speech_speed
+from gsplit_enhance.training.sources import Recordings
+from gsplit_enhance.training.tape import Tape, length_at_speed, on_device, squeezed_spectra
 
 STRIDE = 2
 _SIZE = 192
-_UNLABELLED = -100
 
 
 class Classifier(nn.Module):
@@ -31,10 +29,11 @@ class Classifier(nn.Module):
         self.last = nn.Linear(_SIZE, states)
 
     def forward(self, log_mel: Tensor) -> Tensor:
-        hidden = self.first((log_mel - log_mel.mean(dim=1, keepdim=True)) / 3)
-        for layer in self.inner:
-            hidden = hidden + layer(self._activate(hidden))
-        return self.last(self._activate(hidden))
+        with reduced_precision(log_mel):
+            hidden = self.first((log_mel - log_mel.mean(dim=1, keepdim=True)) / 3)
+            for layer in self.inner:
+                hidden = hidden + layer(self._activate(hidden))
+            return self.last(self._activate(hidden)).float()
 
     def _activate(self, hidden: Tensor) -> Tensor:
         return functional.silu(functional.layer_norm(hidden, (_SIZE,)))
@@ -43,43 +42,47 @@ class Classifier(nn.Module):
 class Guide(nn.Module):
     """The classifier, and the layer through which the network's core learns to predict its outputs."""
 
-    def __init__(self, states: int) -> None:
+    def __init__(self, classifier: Classifier, core_width: int) -> None:
         super().__init__()
-        self.classifier = Classifier(states).requires_grad_(False)
-        self.head = nn.Linear(WIDTH, states)
+        self.classifier = classifier.requires_grad_(False)
+        self.head = nn.Linear(core_width, classifier.last.out_features)
 
 
 class AlignedSpeech:
     """Clean recordings, and the state of each of their 10 ms frames."""
 
-    def __init__(self, recordings: Sequence[np.ndarray], states: Sequence[np.ndarray]) -> None:
-        self.pool, self.states = Pool(recordings), states
-        self.count = 1 + max(int(labels.max()) for labels in states)
+    def __init__(self, recordings: Recordings, states: Sequence[np.ndarray], device: torch.device) -> None:
+        # Whole frames only, so that a place on the tape gives its frame.
+        frames = [len(recording) // BANDS.shift_samples for recording in recordings]
+        pairs = list(zip(recordings, states, frames, strict=True))
+        self._tape = Tape(
+            [[samples[: count * BANDS.shift_samples] for samples, _, count in pairs]], [1], device
+        )
+        self._states = np.concatenate(
+            [np.pad(labels, (0, count), "edge")[:count] for _, labels, count in pairs]
+        )
+        self._device, self._channels = device, Channels(EXAMPLE_SAMPLES, device)
+        self.count = 1 + int(self._states.max())
 
     def loss(self, classifier: Classifier, analysis: Analysis, size: int, rng: np.random.Generator) -> Tensor:
         """The cross-entropy of a fresh batch."""
-        audio, labels = (
-            np.stack(part) for part in zip(*(self._example(rng) for _ in range(size)), strict=True)
-        )
-        log_mel = analysis.log_mel(torch.from_numpy(audio).to(analysis.window.device))
+        spectra, labels = zip(*(self._group(count, rng) for count in group_sizes(size)), strict=True)
+        channels = self._channels.microphones(size, rng) * self._channels.pass_bands(size, rng)
+        audio = torch.fft.irfft(torch.cat(spectra) * channels)
+        log_mel = analysis.log_mel(audio / (audio.std(dim=1, keepdim=True) + 1e-9))
         # A classifier that leans on fine detail would steer the network towards its own quirks.
-        jitter = torch.from_numpy(rng.standard_normal(log_mel.shape, dtype=np.float32)).to(log_mel.device)
-        logits = classifier(log_mel + 0.4 * jitter)
-        targets = torch.from_numpy(labels[:, : logits.shape[1]]).to(logits.device)
-        return functional.cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index=_UNLABELLED)
+        generator = torch.Generator(self._device).manual_seed(int(rng.integers(1 << 62)))
+        logits = classifier(
+            log_mel + 0.4 * torch.randn(log_mel.shape, generator=generator, device=self._device)
+        )
+        targets = on_device(np.concatenate(labels)[:, : logits.shape[1]].astype(np.int64), self._device)
+        return functional.cross_entropy(logits.flatten(0, 1), targets.flatten())
 
-    def _example(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        index, size = self.pool.pick(rng), EXAMPLE_SAMPLES
-        recording, states = self.pool.recordings[index], self.states[index]
-        length = length_at_speed(size, speech_speed(rng))
-        start = rng.integers(max(len(recording) - length, 0) + 1)
-        source = np.resize(recording[start : start + length], length).astype(np.float32)
-        audio = fft.irfft(
-            squeezed_spectrum(source, size) * speech_colouring(size, rng) * pass_band(size, rng)
-        )
+    def _group(self, count: int, rng: np.random.Generator) -> tuple[Tensor, np.ndarray]:
+        length = length_at_speed(EXAMPLE_SAMPLES, speech_speed(rng))
+        starts = self._tape.starts(count, length, rng)
         shift, half = BANDS.shift_samples, BANDS.frame_samples / 2
-        centres = start + (np.arange(0, size, STRIDE * shift) + half) * length / size
-        frames = np.round((centres - half) / shift).astype(int).clip(0, len(states))
-        return audio / (audio.std() + np.float32(1e-9)), np.append(states, _UNLABELLED)[frames].astype(
-            np.int64
-        )
+        centres = (np.arange(0, EXAMPLE_SAMPLES, STRIDE * shift) + half) * length / EXAMPLE_SAMPLES
+        frames = np.round((starts[:, None] + centres - half) / shift).astype(int)
+        spectra = squeezed_spectra(self._tape.cut(starts, length), EXAMPLE_SAMPLES)
+        return spectra, self._states.take(frames, mode="wrap")

@@ -1,6 +1,7 @@
 """Between PyTorch's modules and a `SpectralModel`. The graph is the only copy of the network's weights."""
 
 import io
+import json
 import warnings
 
 import numpy as np
@@ -12,11 +13,13 @@ from gsplit_enhance.errors import InputError
 from gsplit_enhance.spectral.graph import INPUT, Graph, Outputs
 from gsplit_enhance.spectral.grid import BINS
 from gsplit_enhance.spectral.model import SpectralModel
-from gsplit_enhance.training.classifier import Guide
-from gsplit_enhance.training.network import Network
+from gsplit_enhance.training.classifier import Classifier, Guide
+from gsplit_enhance.training.network import RECURRENT, Design, Network
 
 _HALF = ".half"
 _TOLERANCE = 1e-3
+_FIRST_DESIGN = Design((1,), (1, 2, 4, RECURRENT, 2, 1), (1, 1), 32, 32, 256, 128)
+"""That of a graph which records none. Two of its layers have other names."""
 
 
 def to_model(network: Network, guide: Guide | None, hours: float) -> SpectralModel:
@@ -27,44 +30,57 @@ def to_model(network: Network, guide: Guide | None, hours: float) -> SpectralMod
 
 
 def from_model(model: SpectralModel) -> tuple[Network, Guide | None]:
+    proto = onnx.load_from_string(model.graph)
     stored = {
         tensor.name.removesuffix(_HALF): torch.tensor(numpy_helper.to_array(tensor))
-        for tensor in onnx.load_from_string(model.graph).graph.initializer
+        for tensor in proto.graph.initializer
         if tensor.name.endswith(_HALF)
     }
-    network, guide = Network(), None
     try:
+        design = _FIRST_DESIGN
+        if proto.doc_string:
+            design = Design(**json.loads(proto.doc_string))
+        else:
+            stored = {
+                k.replace("encoder.", "encoder.0.").replace("core.6.", "norm."): w for k, w in stored.items()
+            }
+        network, guide = Network(design), None
         network.load_state_dict(stored)
         if model.guide:
-            guide = Guide(len(model.guide["head.bias"]))
+            guide = Guide(Classifier(len(model.guide["head.bias"])), design.width)
             guide.load_state_dict({name: torch.tensor(w) for name, w in model.guide.items()})
-    except (RuntimeError, KeyError):
-        raise InputError("its network is not the one that this release trains") from None
+    except (RuntimeError, KeyError, TypeError, ValueError):
+        raise InputError("its network is not one that this release trains") from None
     return network, guide
 
 
 def _graph(trained: Network) -> bytes:
     """The ONNX graph, checked against PyTorch on an input of another length than the one traced."""
-    network = Network().eval().requires_grad_(False)
+    network = Network(trained.design).eval().requires_grad_(False)
     network.load_state_dict({name: weights.half() for name, weights in trained.state_dict().items()})
     rng = np.random.default_rng(0)
     traced, other = (rng.standard_normal((1, frames, BINS, 2), dtype=np.float32) for frames in (50, 77))
+    past = network(torch.from_numpy(traced))[len(Outputs._fields) :]
+    states = [f"state_{number}" for number in range(len(past))]
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             network,
-            (torch.from_numpy(traced),),
+            (torch.from_numpy(traced), *past),
             buffer := io.BytesIO(),  # type: ignore[arg-type]
-            input_names=[INPUT],
-            output_names=list(Outputs._fields),
+            input_names=[INPUT, *states],
+            output_names=[*Outputs._fields, *(f"next_{name}" for name in states)],
             dynamic_axes={name: {1: "frames"} for name in (INPUT, *Outputs._fields)},
             opset_version=17,
             do_constant_folding=False,  # keeps the weights under their names; ONNX Runtime folds on loading
             keep_initializers_as_inputs=True,  # or else equal weights would be merged
             dynamo=False,
         )
-    graph = _with_half_weights(onnx.load_from_string(buffer.getvalue())).SerializeToString()
+    proto = onnx.load_from_string(buffer.getvalue())
+    del proto.graph.input[1 + len(states) :]
+    proto.doc_string = json.dumps(network.design._asdict())
+    graph = _with_half_weights(proto).SerializeToString()
     found = Graph(graph)(other[0].view(np.complex64)[..., 0])
-    for name, value, wanted in zip(Outputs._fields, found, network(torch.from_numpy(other)), strict=True):
+    for name, value, wanted in zip(Outputs._fields, found, network(torch.from_numpy(other)), strict=False):
         if not np.allclose(value, wanted[0].numpy(), rtol=_TOLERANCE, atol=_TOLERANCE):
             raise InputError(
                 f"the exported graph's {name} differ from PyTorch's; try other versions of the libraries"
@@ -74,7 +90,6 @@ def _graph(trained: Network) -> bytes:
 
 def _with_half_weights(model: onnx.ModelProto) -> onnx.ModelProto:
     """Store each weight as float16 behind a cast, which halves the file. The arithmetic stays float32."""
-    del model.graph.input[1:]
     for tensor in model.graph.initializer:
         name = tensor.name
         tensor.CopyFrom(

@@ -11,7 +11,9 @@ from gsplit_enhance.frontend.space import CepstralSpace
 from gsplit_enhance.spectral.grid import BANDS, shared_error_correlation
 from gsplit_enhance.training.analysis import Analysis, nearest_grid_frames
 from gsplit_enhance.training.classifier import STRIDE, Guide
-from gsplit_enhance.training.network import Network
+from gsplit_enhance.training.layers import State, reduced_precision
+from gsplit_enhance.training.mixing import Mixture
+from gsplit_enhance.training.network import Design, Network
 
 _LOUDNESS_EXPONENT = 0.1
 _TEMPERATURE = 2.0
@@ -47,13 +49,16 @@ class Objective(nn.Module):
             torch.tensor(shared_error_correlation(np.arange(BANDS.num_mel_bins)), dtype=torch.float32),
         )
 
-    def forward(self, network: Network, noisy: Tensor, clean: Tensor) -> Losses:
+    def forward(self, network: Network, mixture: Mixture) -> Losses:
+        noisy, clean = mixture.noisy, mixture.clean
         spectrum = self.analysis.spectrum(noisy)
-        feature_gains, audio_gains, variances, core = network.outputs_and_core(torch.view_as_real(spectrum))
+        feature_gains, audio_gains, variances, core = network.outputs_and_core(
+            torch.view_as_real(spectrum), State()
+        )
         enhanced = torch.view_as_complex(torch.view_as_real(spectrum) * feature_gains.unsqueeze(3))
         estimate, target = self.analysis.log_mel(self.analysis.audio(enhanced)), self.analysis.log_mel(clean)
-        frames = nearest_grid_frames(target.shape[1]).to(noisy.device)
-        phonetic, core_loss = self._phonetic_losses(estimate, target, core)
+        frames = nearest_grid_frames(target.shape[1], noisy.device)
+        phonetic, core_loss = self._phonetic_losses(estimate, target, core, network.design)
         return Losses(
             _band_loss(estimate, target, self.analysis.log_mel(noisy)),
             phonetic,
@@ -62,15 +67,19 @@ class Objective(nn.Module):
             self._variance_loss(variances[:, frames], (estimate - target).detach()),
         )
 
-    def _phonetic_losses(self, estimate: Tensor, target: Tensor, core: Tensor) -> list[Tensor]:
+    def _phonetic_losses(
+        self, estimate: Tensor, target: Tensor, core: Tensor, design: Design
+    ) -> list[Tensor]:
         """KL(states given the clean speech ‖ states given the estimate), and the same given the core."""
         if self.guide is None:
             return [estimate.new_zeros(())] * 2
         wanted = _softened(self.guide.classifier(target))
-        frames = nearest_grid_frames(-(-target.shape[1] // STRIDE), STRIDE).to(core.device)
+        frames = nearest_grid_frames(-(-target.shape[1] // STRIDE), core.device, STRIDE)
+        with reduced_precision(core):
+            predicted = self.guide.head(core[:, frames // design.stride]).float()
         return [
             functional.kl_div(_softened(logits), wanted, reduction="batchmean", log_target=True)
-            for logits in (self.guide.classifier(estimate), self.guide.head(core[:, frames]))
+            for logits in (self.guide.classifier(estimate), predicted)
         ]
 
     def _variance_loss(self, variances: Tensor, errors: Tensor) -> Tensor:

@@ -1,107 +1,165 @@
-"""Noisy, reverberant speech and the clean speech in it, drawn afresh for every training step."""
+"""Noisy, reverberant speech and the clean speech in it, drawn afresh on the device for every step."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
+import torch
+from torch import Tensor
 
-from gsplit_enhance.spectral.grid import HOP
+from gsplit_enhance.spectral.grid import HOP, RATE
 from gsplit_enhance.training import noises
-from gsplit_enhance.training.channels import colouring, hertz, length_at_speed, pass_band, squeezed_spectrum
+from gsplit_enhance.training.channels import Channels
+from gsplit_enhance.training.colouring import colour_curves, hertz
 from gsplit_enhance.training.rooms import ROOM_SAMPLES, early_part, made_up_room
-from gsplit_enhance.training.sources import Pool
+from gsplit_enhance.training.sources import Recordings, compact
+from gsplit_enhance.training.tape import Tape, length_at_speed, on_device, squeezed_spectra
 
-EXAMPLE_SAMPLES = 250 * HOP
+EXAMPLE_SAMPLES = 400 * HOP
 _LENGTH = EXAMPLE_SAMPLES + ROOM_SAMPLES  # the surplus takes the echoes that wrap around
-_MADE_UP_ROOMS = 400
-_ROOM_SHARE, _CLEAN_SHARE, _SPEECHLESS_SHARE, _PADDED_SHARE = 0.25, 0.09, 0.015, 0.03
-_NOISE_SHARES = {"recorded": 0.36, "hiss": 0.27, "babble": 0.2, "knocks": 0.1, "drone": 0.07}
+_GROUPS = 12
+"""A batch's sounds come in this many groups. Each has one speed, and so needs one transform."""
+_ROOM_SHARE, _CLEAN_SHARE, _SPEECHLESS_SHARE, _PAUSED_SHARE, _PADDED_SHARE = 0.25, 0.09, 0.015, 0.08, 0.03
+_NOISE_SHARES = {"recorded": 0.48, "babble": 0.2, "hiss": 0.19, "knocks": 0.07, "drone": 0.06}
+_RAMP_SAMPLES = 800
+
+
+class Mixture(NamedTuple):
+    """Each is (batch, EXAMPLE_SAMPLES), with the speech at about unit power. `noisy` also has the echoes."""
+
+    noisy: Tensor
+    clean: Tensor
+    noise: Tensor
 
 
 def speech_speed(rng: np.random.Generator) -> float:
     """Playing speech faster or slower makes a new speaker of it."""
-    return float(np.exp(rng.uniform(-0.14, 0.14)))
+    return float(np.exp(rng.uniform(-0.15, 0.15)))
 
 
-def speech_colouring(length: int, rng: np.random.Generator) -> np.ndarray:
-    return colouring(length, rng.uniform(0, 3.5), rng.normal(0, 5), rng)
+def group_sizes(count: int) -> list[int]:
+    return [len(group) for group in np.array_split(range(count), min(count, _GROUPS))]
 
 
 class Mixer:
-    """Each pool of `speech` is drawn equally often. With no `noise` or `rooms`, made-up ones serve alone."""
+    """Each table of `speech` is drawn in proportion to the square root of its length.
+
+    `variety` rooms, and as many noises of each kind, are made up. `noise` and `rooms` may be empty.
+    """
 
     def __init__(
-        self, speech: Sequence[Pool], noise: Pool | None, rooms: Sequence[np.ndarray], seed: int
+        self,
+        speech: Sequence[Recordings],
+        noise: Recordings,
+        rooms: Sequence[np.ndarray],
+        variety: int,
+        seed: int,
+        device: torch.device,
     ) -> None:
         rng = np.random.default_rng(seed)
-        self._speech, self._noise = speech, noise
-        self._made_up_rooms = [made_up_room(rng) for _ in range(_MADE_UP_ROOMS)]
-        self._rooms = rooms or self._made_up_rooms
+        self._device, self._channels = device, Channels(_LENGTH, device)
+        self._speech = Tape(speech, [sum(map(len, table)) ** 0.5 for table in speech], device)
+        self._noises = {
+            make.__name__: Tape([[compact(make(_LENGTH, rng)) for _ in range(variety)]], [1], device)
+            for make in (noises.hiss, noises.knocks, noises.drone)
+        }
+        if noise:
+            self._noises["recorded"] = Tape([noise], [1], device)
+        responses = np.stack([*(made_up_room(rng) for _ in range(3 * variety)), *rooms])
+        self._rooms, self._early_rooms = (
+            on_device(responses, device),
+            on_device(early_part(responses), device),
+        )
+        chances = np.append(np.full(3 * variety, 1 / (3 * variety)), np.full(len(rooms), 0.6) / len(rooms))
+        self._room_chances = chances / chances.sum()
 
-    def batch(self, size: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Noisy and clean audio, each (size, EXAMPLE_SAMPLES), with the speech at about unit power."""
-        noisy, clean = zip(*(self._example(rng) for _ in range(size)), strict=True)
-        return np.stack(noisy), np.stack(clean)
-
-    def _example(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        band = pass_band(_LENGTH, rng)
-        source = self._any_speech(rng).utterances(length_at_speed(_LENGTH, speech_speed(rng)), rng)
+    def batch(self, size: int, rng: np.random.Generator) -> Mixture:
+        band = self._channels.pass_bands(size, rng)
         # What wraps around from the end comes before the example, as earlier speech would.
-        clean = heard = squeezed_spectrum(source, _LENGTH) * (speech_colouring(_LENGTH, rng) * band)
-        snr = rng.uniform(-4, 18) if rng.random() < 0.88 else rng.uniform(18, 28)
-        if rng.random() < _ROOM_SHARE:
-            room, snr = self._any_room(rng), rng.uniform(3, 30)
-            clean, heard = clean * fft.rfft(early_part(room), _LENGTH), clean * fft.rfft(room, _LENGTH)
-        elif rng.random() < _CLEAN_SHARE:
-            snr = 100
-        noise = self._noises(rng) * band
-        noise *= np.float32(10 ** (-snr / 20)) * _speech_band_norm(heard) / _speech_band_norm(noise)
-        scale = _LENGTH / np.sqrt(2) / (np.linalg.norm(clean) + 1e-6)
-        if rng.random() < _SPEECHLESS_SHARE:
-            clean = heard = clean * 1e-3
-        noisy, clean = fft.irfft(np.stack([heard + noise, clean]) * np.float32(scale))[:, :EXAMPLE_SAMPLES]
-        if rng.random() < _PADDED_SHARE:
-            cut = rng.integers(EXAMPLE_SAMPLES // 3)
-            span = slice(cut) if rng.random() < 0.5 else slice(EXAMPLE_SAMPLES - cut, None)
-            noisy[span] = clean[span] = 0
-        return noisy, clean
+        clean = self._talkers(size, rng) * (self._channels.microphones(size, rng) * band)
+        snr = np.where(rng.random(size) < 0.88, rng.uniform(-5, 18, size), rng.uniform(18, 32, size))
+        snr[rng.random(size) < _CLEAN_SHARE] = 100
+        heard = clean.clone()
+        if reverberant := int(_ROOM_SHARE * size + rng.random()):
+            rooms, snr[:reverberant] = self._any_rooms(reverberant, rng), rng.uniform(2, 30, reverberant)
+            heard[:reverberant] *= torch.fft.rfft(self._rooms[rooms], _LENGTH)
+            clean[:reverberant] *= torch.fft.rfft(self._early_rooms[rooms], _LENGTH)
+        noise = self._layered_noises(size, rng) * band
+        noise_gain = self._column(10 ** (-snr / 20)) * _speech_band_norm(heard) / _speech_band_norm(noise)
+        scale = _LENGTH / np.sqrt(2) / (_norm(clean) + 1e-6)
+        speaking = scale * self._column(np.where(rng.random(size) < _SPEECHLESS_SHARE, 1e-3, 1))
+        speaking = speaking * self._pauses(size, rng)
+        heard, clean, noise = (torch.fft.irfft(x)[:, :EXAMPLE_SAMPLES] for x in (heard, clean, noise))
+        present = self._padding(size, rng)
+        speaking, noise = speaking * present, noise * (scale * noise_gain * present)
+        return Mixture(heard * speaking + noise, clean * speaking, noise)
 
-    def _any_speech(self, rng: np.random.Generator) -> Pool:
-        return self._speech[rng.choice(len(self._speech))]
+    def _column(self, values: np.ndarray) -> Tensor:
+        return on_device(values[:, None], self._device)
 
-    def _any_room(self, rng: np.random.Generator) -> np.ndarray:
-        rooms = self._rooms if rng.random() < 0.5 else self._made_up_rooms
-        return rooms[rng.choice(len(rooms))]
+    def _talkers(self, count: int, rng: np.random.Generator) -> Tensor:
+        groups = [
+            self._speech.stretches(size, length_at_speed(_LENGTH, speech_speed(rng)), rng)
+            for size in group_sizes(count)
+        ]
+        return torch.cat([squeezed_spectra(group, _LENGTH) for group in groups])
 
-    def _noises(self, rng: np.random.Generator) -> np.ndarray:
-        """The spectrum of one to three noises, the later ones weaker."""
-        total = np.zeros(_LENGTH // 2 + 1, np.complex64)
-        for layer in range(rng.choice([1, 2, 3], p=[0.3, 0.45, 0.25])):
-            spectrum = self._one_noise(rng)
-            level = 10 ** (rng.uniform(-15, 0) / 20) if layer else 1
-            total += spectrum * np.float32(level / _speech_band_norm(spectrum))
-        return total
+    def _any_rooms(self, count: int, rng: np.random.Generator) -> Tensor:
+        return on_device(rng.choice(len(self._rooms), count, p=self._room_chances), self._device)
 
-    def _one_noise(self, rng: np.random.Generator) -> np.ndarray:
+    def _distances(self, places: np.ndarray) -> Tensor:
+        return (torch.arange(EXAMPLE_SAMPLES, device=self._device) - self._column(places)).abs()
+
+    def _pauses(self, count: int, rng: np.random.Generator) -> Tensor:
+        """Gains that silence the talker for up to 5 seconds, in some examples."""
+        reach = np.where(rng.random(count) < _PAUSED_SHARE, rng.uniform(0, 2.5 * RATE, count), -_RAMP_SAMPLES)
+        distances = self._distances(rng.uniform(0, EXAMPLE_SAMPLES, count))
+        return ((distances - self._column(reach)) / _RAMP_SAMPLES).clamp(1e-3, 1)
+
+    def _padding(self, count: int, rng: np.random.Generator) -> Tensor:
+        """False for the digital silence at one end of some examples."""
+        reach = (rng.random(count) < _PADDED_SHARE) * rng.uniform(0, EXAMPLE_SAMPLES / 3, count)
+        return self._distances(rng.choice([0.0, EXAMPLE_SAMPLES], count)) >= self._column(reach)
+
+    def _layered_noises(self, count: int, rng: np.random.Generator) -> Tensor:
+        """The spectra of one to three noises each, the later ones weaker. A third is another's second."""
+        spectra = torch.cat([self._noise_group(size, rng) for size in group_sizes(2 * count)])
+        spectra = spectra[on_device(rng.permutation(2 * count), self._device)]
+        first, second = (spectra / _speech_band_norm(spectra)).chunk(2)
+        levels = 10 ** (rng.uniform(-15, 0, (2, count)) / 20) * (rng.random(count) < [[0.65], [0.2]])
+        return first + second * self._column(levels[0]) + second.roll(1, 0) * self._column(levels[1])
+
+    def _noise_group(self, count: int, rng: np.random.Generator) -> Tensor:
         kind = rng.choice(list(_NOISE_SHARES), p=list(_NOISE_SHARES.values()))
-        spread, tilt, echo_share = rng.uniform(1, 5), rng.normal(-3, 8), 0.3
-        if kind == "recorded" and self._noise:
-            samples = self._noise.stretch(length_at_speed(_LENGTH, np.exp(rng.normal(0, 0.25))), rng)
-        elif kind == "babble":
-            samples = noises.babble(self._any_speech(rng), length_at_speed(_LENGTH, speech_speed(rng)), rng)
-            echo_share = 0.8
-        elif kind in ("knocks", "drone"):
-            samples = getattr(noises, kind)(_LENGTH, rng)
+        tilt, echo_share = rng.normal(-3, 8, count), 0.3
+        if kind == "babble":
+            samples, echo_share = self._babble(count, rng), 0.8
         else:
-            samples, tilt, echo_share = noises.hiss(_LENGTH, rng), rng.uniform(-45, 5), 0
-        spectrum = squeezed_spectrum(samples, _LENGTH)
-        spectrum *= colouring(_LENGTH, spread, tilt, rng, knots=rng.choice([6, 12, 40]))
+            if kind == "hiss" or kind not in self._noises:
+                kind, tilt, echo_share = "hiss", rng.uniform(-45, 5, count), 0
+            speed = np.exp(np.clip(rng.normal(0, 0.25), -0.6, 0.6))
+            samples = self._noises[kind].stretches(count, length_at_speed(_LENGTH, speed), rng)
+        curves = colour_curves(rng.uniform(1, 5, count), tilt, rng, knots=rng.choice([6, 11, 41]))
+        spectra = squeezed_spectra(samples, _LENGTH) * self._channels.colourings(curves)
         if rng.random() < echo_share:
-            spectrum *= fft.rfft(self._any_room(rng), _LENGTH)
-        return spectrum
+            spectra *= torch.fft.rfft(self._rooms[self._any_rooms(count, rng)], _LENGTH)
+        return spectra
+
+    def _babble(self, count: int, rng: np.random.Generator) -> Tensor:
+        """Crowds. There are never so few talkers that one of them could be the one to keep."""
+        each = int(rng.integers(5, 16))
+        talkers = self._speech.stretches(count * each, length_at_speed(_LENGTH, speech_speed(rng)), rng)
+        talkers *= self._column(rng.uniform(0.4, 1, count * each)) / (
+            talkers.norm(dim=1, keepdim=True) + 0.03
+        )
+        return talkers.view(count, each, -1).sum(dim=1)
 
 
-def _speech_band_norm(spectrum: np.ndarray) -> float:
+def _norm(spectra: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(torch.view_as_real(spectra), dim=(1, 2)).unsqueeze(1)
+
+
+def _speech_band_norm(spectra: Tensor) -> Tensor:
     """Mostly of 300 to 3400 Hz, so that rumble does not decide a signal-to-noise ratio."""
     low, high = np.searchsorted(hertz(_LENGTH), [300, 3400])
-    return float(np.linalg.norm(spectrum[low:high]) + 0.05 * np.linalg.norm(spectrum) + 1e-12)
+    return _norm(spectra[:, low:high]) + 0.05 * _norm(spectra) + 1e-12

@@ -5,88 +5,123 @@ sits a core that sees the whole spectrum and seconds of context, and so can know
 the noise.
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from gsplit_enhance.spectral.grid import BANDS
-from gsplit_enhance.training.inputs import CUES, ROWS, Cues, rows_to_bins
-from gsplit_enhance.training.layers import GridConvolution, TimeConvolution
+from gsplit_enhance.training import layers
+from gsplit_enhance.training.inputs import CUES, ROWS, causal_cues, cues, rows_to_bins
+from gsplit_enhance.training.layers import State
 
 _PATCHES = 32
 _PATCH_ROWS = ROWS // _PATCHES
-_CHANNELS = 32
-WIDTH = 256
+RECURRENT = 0
 
 
-class LocalBlock(nn.Module):
-    """Three frames by three patches, with the same weights at every frequency."""
+class Design(NamedTuple):
+    """Attributes:
+    encoder, core, decoder: each block's dilation in time, or `RECURRENT`.
+    channels: for each patch of the spectrum. They narrow to `neck` on the way into and out of the core.
+    width, memory: of the core, and of its recurrent layers in each direction.
+    stride: the core takes this many frames at a step.
+    causal: whether it reads only the past, and keeps a state.
+    """
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.convolution = GridConvolution(_CHANNELS, _CHANNELS, 3, padding=1)
-
-    def forward(self, grid: Tensor) -> Tensor:
-        return grid + functional.relu(self.convolution(grid))
-
-
-class DilatedBlock(nn.Module):
-    def __init__(self, dilation: int) -> None:
-        super().__init__()
-        self.norm = nn.LayerNorm(WIDTH)
-        self.convolution = TimeConvolution(WIDTH, WIDTH, dilation=dilation)
-        self.out = _small(nn.Linear(WIDTH, WIDTH), 0.3)
-
-    def forward(self, hidden: Tensor) -> Tensor:
-        return hidden + self.out(functional.silu(self.convolution(self.norm(hidden))))
+    encoder: Sequence[int]
+    core: Sequence[int]
+    decoder: Sequence[int]
+    channels: int
+    neck: int
+    width: int
+    memory: int
+    stride: int = 1
+    causal: bool = False
 
 
-class RecurrentBlock(nn.Module):
-    """Reads forwards and backwards through the whole piece."""
-
-    def __init__(self, size: int = 128) -> None:
-        super().__init__()
-        self.norm = nn.LayerNorm(WIDTH)
-        self.memory = nn.LSTM(WIDTH, size, batch_first=True, bidirectional=True)
-        self.out = nn.Linear(2 * size, WIDTH)
-
-    def forward(self, hidden: Tensor) -> Tensor:
-        return hidden + self.out(self.memory(self.norm(hidden))[0])
+DESIGNS = {
+    "general": Design((1, 2), (1, 2, 4, RECURRENT, 1, 2, 1), (2, 1), 40, 16, 352, 160, stride=2),
+    "live": Design((1,), (RECURRENT, 1, RECURRENT, 1), (1, 1), 32, 16, 320, 320, causal=True),
+}
 
 
 class Network(nn.Module):
     """(batch, frames, BINS, 2) real and imaginary parts to `spectral.graph.Outputs`, in a batch."""
 
-    def __init__(self) -> None:
+    def __init__(self, design: Design) -> None:
         super().__init__()
-        self.cues = Cues()
-        self.first = GridConvolution(_PATCH_ROWS * CUES, _CHANNELS, 3, padding=1)
-        self.places = nn.Parameter(torch.zeros(_PATCHES * _CHANNELS))
-        self.encoder = LocalBlock()
-        self.gather = nn.Linear(_PATCHES * _CHANNELS, WIDTH)
-        self.core = nn.Sequential(
-            *map(DilatedBlock, (1, 2, 4)), RecurrentBlock(), *map(DilatedBlock, (2, 1)), nn.LayerNorm(WIDTH)
+        self.design = design
+        channels, neck, width = design.channels, design.neck, design.width
+        self.first = layers.GridConvolution(_PATCH_ROWS * CUES, channels, 1, design.causal)
+        self.places = nn.Parameter(torch.zeros(_PATCHES * channels))
+        self.encoder = nn.ModuleList(map(self._grid_block, design.encoder))
+        self.narrow = nn.Linear(channels, neck) if neck < channels else nn.Identity()
+        self.gather = nn.Linear(design.stride * _PATCHES * neck, width)
+        self.core = nn.ModuleList(map(self._core_block, design.core))
+        self.norm = nn.LayerNorm(width)
+        self.scatter = nn.Linear(width, design.stride * _PATCHES * neck)
+        self.widen = nn.Linear(neck, channels, bias=False) if neck < channels else nn.Identity()
+        self.decoder = nn.ModuleList(map(self._grid_block, design.decoder))
+        self.gains = layers.scaled(nn.Linear(channels, 2 * _PATCH_ROWS), 0.1)
+        self.variances = layers.scaled(nn.Linear(width, design.stride * 2 * BANDS.num_mel_bins), 0.1)
+
+    def _grid_block(self, dilation: int) -> nn.Module:
+        channels, causal = self.design.channels, self.design.causal
+        if dilation == RECURRENT:
+            return layers.BandBlock(channels, channels if causal else channels // 2, causal)
+        return layers.LocalBlock(channels, dilation, causal)
+
+    def _core_block(self, dilation: int) -> nn.Module:
+        design = self.design
+        if dilation == RECURRENT:
+            return layers.RecurrentBlock(design.width, design.memory, design.causal)
+        return (
+            layers.FrameBlock(design.width) if design.causal else layers.DilatedBlock(design.width, dilation)
         )
-        self.scatter = nn.Linear(WIDTH, _PATCHES * _CHANNELS)
-        self.decoder = nn.Sequential(LocalBlock(), LocalBlock())
-        self.gains = _small(nn.Linear(_CHANNELS, 2 * _PATCH_ROWS), 0.1)
-        self.variances = _small(nn.Linear(WIDTH, 2 * BANDS.num_mel_bins), 0.1)
 
-    def forward(self, spectrum: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        return self.outputs_and_core(spectrum)[:3]
+    def forward(self, spectrum: Tensor, *past: Tensor) -> tuple[Tensor, ...]:
+        """A causal network returns its state after the outputs, and takes it back as `past`."""
+        state = State(past)
+        return *self.outputs_and_core(spectrum, state)[:3], *state.kept
 
-    def outputs_and_core(self, spectrum: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The outputs, and then the core's (batch, frames, WIDTH) activations."""
-        batch, frames = spectrum.shape[:2]
-        patches = self.cues(spectrum).reshape(batch, frames, _PATCHES, _PATCH_ROWS * CUES)
-        grid = self.encoder(functional.relu(self.first(patches) + self.places.view(_PATCHES, _CHANNELS)))
-        hidden = self.core(self.gather(grid.flatten(2)))
-        grid = self.decoder(grid + self.scatter(hidden).view(batch, frames, _PATCHES, _CHANNELS))
-        shares = torch.sigmoid(2 * self.gains(grid).reshape(batch, frames, ROWS, 2))
-        variances = torch.exp(self.variances(hidden).clamp(-9, 5)).view(batch, frames, 2, BANDS.num_mel_bins)
+    def outputs_and_core(self, spectrum: Tensor, state: State) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The outputs, and then the core's (batch, frames / stride, width) activations."""
+        design = self.design
+        seen = causal_cues(spectrum, state) if design.causal else cues(spectrum)
+        with layers.reduced_precision(spectrum):
+            grid = self.first(_regrouped(seen, _PATCHES, _PATCH_ROWS * CUES), state)
+            grid = functional.relu(grid + self.places.view(_PATCHES, design.channels).to(grid.dtype))
+            grid = _through(self.encoder, grid, state)
+            steps = self._padded(self.narrow(grid))
+            hidden = self.gather(_regrouped(steps, self.gather.in_features)).float()
+            hidden = self.norm(_through(self.core, hidden, state))
+            spread = self._cut(_regrouped(self.scatter(hidden), _PATCHES, design.neck), spectrum)
+            logits = self.gains(_through(self.decoder, grid + self.widen(spread), state))
+            log_variances = self._cut(_regrouped(self.variances(hidden), 2, BANDS.num_mel_bins), spectrum)
+        shares = torch.sigmoid(2 * _regrouped(logits.float(), ROWS, 2))
+        variances = torch.exp(log_variances.float().clamp(-9, 5))
         return rows_to_bins(2 * shares[..., 0].square()), rows_to_bins(shares[..., 1]), variances, hidden
 
+    def _padded(self, grid: Tensor) -> Tensor:
+        """To a whole number of the core's steps."""
+        if (stride := self.design.stride) == 1:
+            return grid
+        return functional.pad(grid, (0, 0, 0, 0, 0, stride - 1))[
+            :, : (grid.shape[1] + stride - 1) // stride * stride
+        ]
 
-def _small(layer: nn.Linear, factor: float) -> nn.Linear:
-    layer.weight.data *= factor
-    return layer
+    def _cut(self, frames: Tensor, spectrum: Tensor) -> Tensor:
+        return frames if self.design.stride == 1 else frames[:, : spectrum.shape[1]]
+
+
+def _regrouped(batch: Tensor, *frame_shape: int) -> Tensor:
+    return batch.reshape(len(batch), -1, *frame_shape)
+
+
+def _through(blocks: nn.ModuleList, values: Tensor, state: State) -> Tensor:
+    for block in blocks:
+        values = block(values, state)
+    return values

@@ -1,10 +1,9 @@
-"""Made-up noises, which stretch the little recorded noise there is. Each is later coloured at random."""
+"""Made-up noises, which add to the variety of the recorded ones. Each is later coloured at random."""
 
 import numpy as np
 from scipy import fft
 
 from gsplit_enhance.spectral.grid import RATE
-from gsplit_enhance.training.sources import Pool
 
 
 def wander(length: int, per_second: float, rng: np.random.Generator) -> np.ndarray:
@@ -52,12 +51,3 @@ def knocks(length: int, rng: np.random.Generator) -> np.ndarray:
     strikes = np.zeros(length, np.float32)
     strikes[(places * length).astype(int) % length] = np.exp(rng.normal(0, 0.8, count))
     return fft.irfft(fft.rfft(strikes) * fft.rfft(sound.astype(np.float32), length), length)
-
-
-def babble(speech: Pool, length: int, rng: np.random.Generator) -> np.ndarray:
-    """A crowd. There are never so few talkers that one of them could be the one to keep."""
-    total = np.zeros(length, np.float32)
-    for _ in range(rng.integers(5, 16)):
-        talker = speech.stretch(length, rng)
-        total += talker * np.float32(rng.uniform(0.4, 1) / (talker.std() + 1e-4))
-    return total

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft
 
 from gsplit_enhance.spectral.grid import RATE
-from gsplit_enhance.training.channels import colouring, hertz
+from gsplit_enhance.training.colouring import colour_curves, curve_basis, hertz
 
 ROOM_SAMPLES = 12800
 _LEAD = 16
@@ -17,7 +17,8 @@ def made_up_room(rng: np.random.Generator) -> np.ndarray:
     density = np.clip((seconds / rng.uniform(0.01, 0.08)) ** 2, 0.02, 1)
     echoes = rng.standard_normal(ROOM_SAMPLES) * (rng.random(ROOM_SAMPLES) < density) / np.sqrt(density)
     echoes[: rng.integers(10, 120)] = 0
-    spectrum = fft.rfft(echoes) * colouring(ROOM_SAMPLES, 2, rng.uniform(-10, 3), rng)
+    curve = colour_curves(np.array([2.0]), rng.uniform(-10, 3, 1), rng)[0]
+    spectrum = fft.rfft(echoes) * np.exp(curve @ curve_basis(ROOM_SAMPLES))
     reverberation_time = rng.uniform(0.15, 1.1)
     factors = rng.uniform([0.7, 0.9, 0.75, 0.4], [1.4, 1.1, 1.1, 0.9])
     octaves, tail = np.log2(hertz(ROOM_SAMPLES) + 1), np.zeros(ROOM_SAMPLES)
@@ -39,4 +40,4 @@ def prepared_room(response: np.ndarray) -> np.ndarray:
 def early_part(room: np.ndarray) -> np.ndarray:
     """The first 10 ms whole, fading to nothing at 30 ms."""
     fade = np.clip((0.03 - np.arange(3 * RATE // 100) / RATE) / 0.02, 0, 1).astype(np.float32)
-    return room[: len(fade)] * fade
+    return room[..., : len(fade)] * fade

@@ -6,6 +6,7 @@ import time
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,81 +19,83 @@ from gsplit_enhance.spectral.grid import RATE
 from gsplit_enhance.spectral.model import SpectralModel
 from gsplit_enhance.training.checkpoint import Checkpoint
 from gsplit_enhance.training.classifier import AlignedSpeech, Classifier, Guide
-from gsplit_enhance.training.descent import PART_SIZE, PARTS, Schedule, descend
+from gsplit_enhance.training.descent import Schedule, descend
 from gsplit_enhance.training.export import from_model, to_model
 from gsplit_enhance.training.losses import Losses, Objective
 from gsplit_enhance.training.mixing import EXAMPLE_SAMPLES, Mixer
-from gsplit_enhance.training.network import Network
+from gsplit_enhance.training.network import Design, Network
 from gsplit_enhance.training.optimiser import Optimiser
-from gsplit_enhance.training.sources import Pool
+from gsplit_enhance.training.sources import Recordings
 
 logger = logging.getLogger(__name__)
 
-HOURS_PER_STEP = PARTS * PART_SIZE * EXAMPLE_SAMPLES / RATE / 3600
+HOURS_PER_EXAMPLE = EXAMPLE_SAMPLES / RATE / 3600
 _CLASSIFIER_STEPS, _CLASSIFIER_RATE = 1000, 5e-3
-_STEPS_PER_CHECK = 250
+_CHECKS = 20
 _SECONDS_PER_CHECKPOINT = 60
-_HELD_OUT_PARTS = 12
+_HELD_OUT_PARTS, _HELD_OUT_SIZE = 8, 8
+_HELD_OUT_VARIETY, _MOST_VARIETY = 12, 400
 
 
 @dataclass(frozen=True)
 class Material:
-    """Each source is a pair of pools: one to train on, and one held out."""
+    """Speech and noise come in pairs: recordings to train on, and recordings held out.
 
-    speech: Sequence[tuple[Pool, Pool]]
-    noise: tuple[Pool, Pool] | None
-    rooms: Sequence[np.ndarray]
-    aligned: AlignedSpeech | None
+    `aligned` is some clean recordings, and the states of each.
+    """
 
-    def mixer(self, held_out: bool) -> Mixer:
-        noise = self.noise[held_out] if self.noise else None
-        return Mixer([pools[held_out] for pools in self.speech], noise, self.rooms, seed=held_out)
+    speech: Sequence[tuple[Recordings, Recordings]]
+    noise: tuple[Recordings, Recordings] = ((), ())
+    rooms: Sequence[np.ndarray] = ()
+    aligned: tuple[Recordings, Sequence[np.ndarray]] | None = None
+
+    def mixer(self, held_out: bool, variety: int, device: torch.device) -> Mixer:
+        speech = [pair[held_out] for pair in self.speech]
+        return Mixer(speech, self.noise[held_out], self.rooms, variety, held_out, device)
 
     def checksum(self) -> int:
-        pools = [pool for pair in (*self.speech, self.noise or ()) for pool in pair]
-        arrays = [*(recording for pool in pools for recording in pool.recordings), *self.rooms]
+        pairs = (*self.speech, self.noise, self.aligned or (), [self.rooms])
         return zlib.crc32(
-            np.array(
-                [zlib.crc32(a.data) for a in (*arrays, *(self.aligned.states if self.aligned else ()))]
-            ).data
+            np.array([zlib.crc32(x.data) for pair in pairs for part in pair for x in part]).data
         )
 
 
 def train(
-    material: Material, start: SpectralModel | None, schedule: Schedule, threads: int, checkpoint_path: Path
+    material: Material, start: SpectralModel | Design, schedule: Schedule, threads: int, checkpoint_path: Path
 ) -> SpectralModel:
     """Raises `InputError` unless the result beats its start on the held-out mixtures."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     torch.manual_seed(schedule.seed)
-    network, guide = from_model(start) if start else (Network(), None)
-    if material.aligned:
-        guide = Guide(material.aligned.count)
-    objective = Objective(guide).to(device)
+    if isinstance(start, SpectralModel):
+        (network, guide), hours, origin = from_model(start), start.hours, zlib.crc32(start.graph)
+    else:
+        network, guide, hours, origin = Network(start), None, 0.0, zlib.crc32(repr(start).encode())
+    if aligned := material.aligned and AlignedSpeech(*material.aligned, device):
+        guide = Guide(Classifier(aligned.count), network.design.width)
+    first, objective = copy.deepcopy(network).to(device), Objective(guide).to(device)
     optimiser = Optimiser(network.to(device), objective)
-    first = copy.deepcopy(network)
 
-    settings = material.checksum(), schedule.peak_rate, schedule.seed, start and zlib.crc32(start.graph)
+    settings = material.checksum(), schedule.batch_size, schedule.peak_rate, schedule.seed, origin
     checkpoint = Checkpoint(checkpoint_path, zlib.crc32(repr(settings).encode()))
     state = [*optimiser.weights, *optimiser.momenta, *optimiser.squares, *objective.parameters()]
     if done := checkpoint.restore(state):
         logger.info("Resuming after step %d from %s", done, checkpoint_path)
-    elif material.aligned and guide:
-        _train_classifier(guide.classifier, material.aligned, objective, schedule, threads)
+    elif aligned and guide:
+        _train_classifier(guide.classifier, aligned, objective, schedule, threads)
 
-    mixer, held_out_mixer = material.mixer(held_out=False), material.mixer(held_out=True)
+    examples = schedule.steps * schedule.batch_size
+    mixer = material.mixer(False, min(_HELD_OUT_VARIETY + examples // 100, _MOST_VARIETY), device)
+    held_out_mixer = material.mixer(True, _HELD_OUT_VARIETY, device)
     held_out = [
-        held_out_mixer.batch(PART_SIZE, np.random.default_rng(part)) for part in range(_HELD_OUT_PARTS)
+        held_out_mixer.batch(_HELD_OUT_SIZE, np.random.default_rng(part)) for part in range(_HELD_OUT_PARTS)
     ]
 
-    def losses(tested: Network, batch: tuple[np.ndarray, np.ndarray]) -> Losses:
-        return objective(tested, *(torch.from_numpy(audio).to(device) for audio in batch))
-
-    def loss_of(rng: np.random.Generator) -> Tensor:
-        return losses(network, mixer.batch(PART_SIZE, rng)).total()
+    def loss_of(size: int, rng: np.random.Generator) -> Tensor:
+        return objective(network, mixer.batch(size, rng)).total()
 
     @torch.no_grad()
     def check(tested: Network, label: str) -> float:
-        mean = Losses(*torch.stack([torch.stack(losses(tested, batch)) for batch in held_out]).mean(dim=0))
+        mean = Losses(*torch.stack([torch.stack(objective(tested, batch)) for batch in held_out]).mean(dim=0))
         terms = ", ".join(f"{name} {value:.4f}" for name, value in mean._asdict().items())
         logger.info("%s: held-out loss %.4f (%s)", label, mean.of_outputs(), terms)
         return float(mean.of_outputs())
@@ -101,34 +104,36 @@ def train(
         "Training on %s for %d steps, %.1f hours of mixtures",
         device,
         schedule.steps,
-        schedule.steps * HOURS_PER_STEP,
+        examples * HOURS_PER_EXAMPLE,
     )
     before, saved_at = check(first, "At the start"), time.monotonic()
     steps = descend(optimiser, loss_of, schedule, done, threads)
     for done, _ in tqdm(steps, total=schedule.steps, initial=done, unit=" steps", disable=None, leave=False):  # noqa: B020
-        is_check = done % _STEPS_PER_CHECK == 0
-        if is_check or done in (1, schedule.steps) or time.monotonic() > saved_at + _SECONDS_PER_CHECKPOINT:
+        is_check = done % max(schedule.steps // _CHECKS, 250) == 0
+        if done in (1, schedule.steps) or time.monotonic() > saved_at + _SECONDS_PER_CHECKPOINT:
             checkpoint.save(done, state)
             saved_at = time.monotonic()
         if is_check and done < schedule.steps:
             check(network, f"Step {done} of {schedule.steps}")
-    if check(network, "At the end") >= before:
+    if not check(network, "At the end") < before:
         checkpoint_path.unlink()
         raise InputError(
             "training made the held-out mixtures no better, so no model is written; "
             "give more data or --steps, or a lower --learning-rate"
         )
-    return to_model(network, guide, (start.hours if start else 0) + done * HOURS_PER_STEP)
+    return to_model(network, guide, hours + done * schedule.batch_size * HOURS_PER_EXAMPLE)
 
 
 def _train_classifier(
     classifier: Classifier, speech: AlignedSpeech, objective: Objective, main: Schedule, threads: int
 ) -> None:
-    def loss_of(rng: np.random.Generator) -> Tensor:
-        return speech.loss(classifier, objective.analysis, PART_SIZE, rng)
-
-    schedule = Schedule(min(_CLASSIFIER_STEPS, main.steps), _CLASSIFIER_RATE, main.seed)
+    loss_of = partial(speech.loss, classifier, objective.analysis)
+    schedule = Schedule(min(_CLASSIFIER_STEPS, main.steps), main.batch_size, _CLASSIFIER_RATE, main.seed)
     steps = descend(Optimiser(classifier.requires_grad_(True)), loss_of, schedule, 0, threads)
     losses = [loss for _, loss in tqdm(steps, total=schedule.steps, unit=" steps", disable=None, leave=False)]
-    logger.info("Trained a classifier of %d states: cross-entropy %.3f", speech.count, np.mean(losses[-50:]))
+    logger.info(
+        "Trained a classifier of %d states: cross-entropy %.3f",
+        speech.count,
+        torch.stack(losses[-50:]).mean(),
+    )
     classifier.requires_grad_(False)

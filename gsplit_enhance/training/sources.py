@@ -1,4 +1,4 @@
-"""Recordings held in memory, and random stretches of them."""
+"""The recordings that training holds in memory."""
 
 import heapq
 from collections.abc import Sequence
@@ -17,38 +17,12 @@ MAX_HOURS = 30
 _SHORTEST_SECONDS, _PIECE_SECONDS = 0.1, 30
 _HELD_OUT_SHARE = 0.02
 
-
-class Pool:
-    """Recordings at 16 kHz, as float16 with a peak of 1. Longer ones are drawn more often."""
-
-    def __init__(self, recordings: Sequence[np.ndarray]) -> None:
-        self.recordings = recordings
-        self._ends = np.cumsum([len(recording) for recording in recordings])
-
-    def pick(self, rng: np.random.Generator) -> int:
-        return int(np.searchsorted(self._ends, rng.integers(self._ends[-1]), side="right"))
-
-    def stretch(self, length: int, rng: np.random.Generator) -> np.ndarray:
-        """Part of one recording. A short one goes back and forth, which leaves no clicks."""
-        recording = self.recordings[self.pick(rng)]
-        if len(recording) < length:
-            recording = np.pad(recording, length - len(recording), mode="reflect")
-        start = rng.integers(len(recording) - length + 1)
-        return recording[start : start + length].astype(np.float32)
-
-    def utterances(self, length: int, rng: np.random.Generator) -> np.ndarray:
-        """Part of one recording. A short one is followed by others, since speech must not run backwards."""
-        pieces, held = [], 0
-        while held < length:
-            pieces.append(self.recordings[self.pick(rng)])
-            held += len(pieces[-1])
-        # The start may overshoot, so that a recording's first and last moments get their share.
-        start = np.clip(rng.integers(-length // 4, held - length + length // 4 + 1), 0, held - length)
-        return np.concatenate(pieces)[start : start + length].astype(np.float32)
+Recordings = Sequence[np.ndarray]
+"""At 16 kHz, as float16 with a peak of 1."""
 
 
 def compact(samples: np.ndarray) -> np.ndarray:
-    """A recording as a `Pool` holds it."""
+    """A recording in the form of `Recordings`."""
     centred = samples - samples.mean()
     return (centred / max(np.abs(centred).max(), 1e-20)).astype(np.float16)
 
@@ -76,13 +50,16 @@ class Collector:
         if self._seen == seen:
             raise InputError("the recording is silent")
 
-    def split(self) -> tuple[Pool, Pool]:
-        """What to train on, and what to hold out. A lone piece gives up its last quarter."""
-        pieces = [piece for _, _, piece in sorted(self._pieces)]
-        if len(pieces) == 1:
-            pieces = np.split(pieces[0], [len(pieces[0]) * 3 // 4])[::-1]
-        held = max(round(_HELD_OUT_SHARE * len(pieces)), 1)
-        return Pool(pieces[held:]), Pool(pieces[:held])
+    def split(self) -> tuple[Recordings, Recordings]:
+        """What to train on, and what to hold out, in the table's order. A lone piece is cut at 3/4."""
+        if len(self._pieces) == 1:
+            most, rest = np.split(piece := self._pieces[0][2], [len(piece) * 3 // 4])
+            return [most], [rest]
+        shuffled = [(place, piece) for _, place, piece in sorted(self._pieces)]
+        held = max(round(_HELD_OUT_SHARE * len(shuffled)), 1)
+        return [piece for _, piece in sorted(shuffled[held:])], [
+            piece for _, piece in sorted(shuffled[:held])
+        ]
 
 
 def at_grid_rate(samples: np.ndarray, rate: int) -> np.ndarray:

@@ -15,7 +15,6 @@ from gsplit_enhance.corpus.synthetic import synthetic_noise, synthetic_speech
 from gsplit_enhance.frontend.options import FbankOptions
 from gsplit_enhance.spectral import stft
 from gsplit_enhance.spectral.grid import HOP
-from gsplit_enhance.training.mixing import Mixer
 from gsplit_enhance.training.rooms import early_part, made_up_room, prepared_room
 from gsplit_enhance.training.sources import Collector
 
@@ -133,13 +132,15 @@ def test_the_optimisers_direction_is_close_to_the_polar_factor(torch):
     np.testing.assert_allclose(np.diag(found), 1, atol=0.35)
 
 
-def test_mixtures_repeat_from_a_seed_and_hold_their_speech():
+def test_mixtures_repeat_from_a_seed_and_hold_their_speech(torch):
+    from gsplit_enhance.training.mixing import Mixer
+
     collector = Collector()
     collector.add(np.tile(synthetic_speech(0, 8000), 20), 8000)
     training, held_out = collector.split()
-    assert not {id(piece) for piece in training.recordings} & {id(piece) for piece in held_out.recordings}
-    mixer = Mixer([training], None, [], seed=0)
-    noisy, clean = mixer.batch(24, np.random.default_rng(1))
+    assert not {id(piece) for piece in training} & {id(piece) for piece in held_out}
+    mixer = Mixer([training], [], [], variety=4, seed=0, device=torch.device("cpu"))
+    noisy, clean, _ = (part.numpy() for part in mixer.batch(24, np.random.default_rng(1)))
     np.testing.assert_array_equal(mixer.batch(24, np.random.default_rng(1))[0], noisy)
     assert np.median((noisy * clean).sum(axis=1) / (clean * clean).sum(axis=1)) == pytest.approx(1, abs=0.03)
     assert 0 < np.median(20 * np.log10(clean.std(axis=1) / (noisy - clean).std(axis=1))) < 15
