@@ -7,13 +7,15 @@ import sys
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 import soundfile
+from resources import ROOT, require
 
+from gsplit_enhance import AudioEnhancer, Enhancer, compute_mfcc, load_model
 from gsplit_enhance.corpus.mixing import to_16_bits
 from gsplit_enhance.kaldi.tables import TableReader
 
-ROOT = Path(__file__).resolve().parents[2]
 COMMANDS = sorted(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"])
 
 
@@ -26,34 +28,68 @@ def test_no_command_takes_a_name_of_kaldis(kaldi):
     assert not [name for name in COMMANDS if (folder / name).exists()]
 
 
-def test_the_wheel_runs_the_main_job_outside_the_checkout(sh, toy, tmp_path):
-    shutil.copytree(ROOT / "gsplit_enhance", tmp_path / "source/gsplit_enhance")
-    for name in ("pyproject.toml", "README.md"):
-        shutil.copy(ROOT / name, tmp_path / "source")
-    pip = f"'{sys.executable}' -m pip --quiet --disable-pip-version-check"
-    sh(
-        f"{pip} wheel --no-deps ./source && rm -r source && {pip} install --no-deps --target=site *.whl",
-        tmp_path,
-    )
+PIP = f"'{sys.executable}' -m pip --quiet --disable-pip-version-check"
+INSTALLS = {
+    "wheel": f"{PIP} wheel --no-deps ./source && {PIP} install --no-deps --no-compile --target=site *.whl",
+    "git": "git -C source init -q && git -C source add . && "
+    "git -C source -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false commit -qm test && "
+    f'{PIP} install --no-deps --no-compile --target=site "git+file://$PWD/source"',
+}
+INSTALLED = 'export PYTHONPATH="$PWD/site" PATH="$PWD/site/bin:$PATH" && '
 
-    (tmp_path / "data/conf").mkdir(parents=True)
-    soundfile.write(tmp_path / "noisy.wav", to_16_bits(toy.mixture)[0], 8000)
-    for name, line in {"wav.scp": f"utt {tmp_path}/noisy.wav", "utt2spk": "utt utt"}.items():
-        (tmp_path / "data" / name).write_text(line + "\n")
-    shutil.copy(tmp_path / "site/gsplit_enhance/builtin/8k.conf", tmp_path / "data/conf/mfcc.conf")
-    installed = 'export PYTHONPATH="$PWD/site" PATH="$PWD/site/bin:$PATH" && '
-    where = sh(
-        installed + "python3 -c 'import gsplit_enhance; print(gsplit_enhance.__file__)'", tmp_path
-    ).stdout
-    assert Path(where.strip()).is_relative_to(tmp_path)
+
+@pytest.fixture(scope="module", params=INSTALLS)
+def installed(request, sh, tmp_path_factory):
+    """A folder with the package in `site`, built from the files that git tracks and would track."""
+    require((ROOT / ".git").exists(), "this is not a git checkout")
+    folder = tmp_path_factory.mktemp(request.param)
+    for name in sh("git ls-files -z --cached --others --exclude-standard", ROOT).stdout.split("\0"):
+        if (ROOT / name).is_file():
+            (folder / "source" / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / "source" / name)
+    sh(f"{INSTALLS[request.param]} && rm -rf source", folder)
+    where = sh(INSTALLED + "python3 -c 'import gsplit_enhance; print(gsplit_enhance.__file__)'", folder)
+    assert Path(where.stdout.strip()).is_relative_to(folder)
+    return folder
+
+
+def test_an_installed_copy_runs_both_ways_in(sh, toy, installed):
+    (installed / "data/conf").mkdir(parents=True)
+    soundfile.write(installed / "noisy.wav", to_16_bits(toy.mixture)[0], 8000)
+    for name, line in {"wav.scp": f"utt {installed}/noisy.wav", "utt2spk": "utt utt"}.items():
+        (installed / "data" / name).write_text(line + "\n")
+    (installed / "data/conf/mfcc.conf").write_text(
+        "--sample-frequency=8000\n--use-energy=false\n--dither=0\n"
+    )
+    samples = soundfile.read(installed / "noisy.wav", dtype="int16")[0]
+    expected = {
+        "8k": Enhancer(load_model("builtin:8k")).enhance(compute_mfcc(samples, toy.options)),
+        "general": AudioEnhancer(load_model("builtin:general")).features(samples, toy.options),
+    }
+    for model, estimate in expected.items():
+        sh(INSTALLED + f"enhance-data-dir builtin:{model} data {model}", installed)
+        means, variances = (
+            dict(TableReader(f"scp:{installed}/{model}/{table}.scp"))["utt"] for table in ("feats", "vars")
+        )
+        np.testing.assert_allclose(means, estimate.means, atol=0.01)
+        np.testing.assert_allclose(variances, estimate.variances, rtol=0.01)
+
+
+def test_an_installed_copy_has_its_models_and_licence(installed):
+    package = installed / "site/gsplit_enhance"
+    for path in [*(ROOT / "gsplit_enhance/builtin").glob("*.*"), ROOT / "gsplit_enhance/py.typed"]:
+        assert (package / path.relative_to(ROOT / "gsplit_enhance")).read_bytes() == path.read_bytes()
+    (metadata,) = installed.glob("site/*.dist-info")
+    assert "License-Expression: Apache-2.0" in (metadata / "METADATA").read_text()
+    for name in ("LICENSE", "NOTICE"):
+        assert (metadata / "licenses" / name).read_text() == (ROOT / name).read_text()
+
+
+@pytest.mark.parametrize("installed", ["wheel"], indirect=True)
+def test_every_installed_command_starts(sh, installed):
     for command in COMMANDS:
-        done = sh(f"{installed} site/bin/{command} --help", tmp_path)
+        done = sh(f"{INSTALLED} site/bin/{command} --help", installed)
         assert f"Usage: {command}" in done.stderr + done.stdout
-    sh(installed + "enhance-data-dir builtin:8k data enhanced", tmp_path)
-    for table in ("feats", "vars"):
-        assert dict(TableReader(f"scp:{tmp_path}/enhanced/{table}.scp"))["utt"].shape == toy.noisy.shape
-    assert (tmp_path / "site/gsplit_enhance/py.typed").exists()
-    assert (tmp_path / "site/gsplit_enhance/builtin/16k.mdl").exists()
 
 
 def test_the_readmes_commands(sh, toy, tmp_path):
