@@ -11,7 +11,7 @@ import gsplit_enhance.cli  # noqa: F401  (one BLAS thread, as in the commands: t
 # isort: split
 import numpy as np
 import pytest
-from resources import ROOT, SHARED_DATA, require
+from resources import ROOT, benchmark_recordings, require
 
 from gsplit_enhance import MfccOptions, compute_mfcc, train_model
 from gsplit_enhance.corpus.mixing import add_noise
@@ -25,8 +25,7 @@ def kaldi():
 
 @pytest.fixture(scope="session")
 def shared_data():
-    require(SHARED_DATA.is_dir(), "the recordings in ../shared/data are absent")
-    return SHARED_DATA
+    return benchmark_recordings()
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Usage: tests/run.sh [PYTEST_OPTIONS]
 #
-# Set up the checkout's .venv if need be, and run the tests. Those that need Kaldi, Slurm or recordings
-# skip with a reason where these are absent.
+# Set up the checkout's .venv if need be, and run the tests. Those that need Kaldi, Slurm, PyTorch or recordings
+# skip with a reason where these are absent. Real speech and noise come from the Debian packages
+# pocketsphinx-testdata and minetest-data; docs/benchmarks.md adds the recordings that a few tests need.
 
 set -euo pipefail
 # shellcheck source=recipes/lib/setup.sh

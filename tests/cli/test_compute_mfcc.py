@@ -5,9 +5,11 @@ import kaldiio
 import llvmlite.binding
 import numpy as np
 import pytest
+import recordings
 import soundfile
 
 from gsplit_enhance.cli.feature_options import read_mfcc_config
+from gsplit_enhance.corpus.mixing import resample, to_16_bits
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.frontend.features import compute_mfcc
 from gsplit_enhance.frontend.options import MfccOptions
@@ -16,14 +18,15 @@ NOISE = np.random.default_rng(0).normal(0, 1000, (16000, 2)).astype(np.int16)
 
 
 @pytest.fixture(scope="module")
-def speech(tmp_path_factory, shared_data):
+def speech(tmp_path_factory):
     """Real 16 kHz speech in wav.scp, and 8 kHz speech in narrow.scp."""
     folder = tmp_path_factory.mktemp("speech")
-    wide = sorted(path for path in (shared_data / "an4").rglob("*") if path.suffix == ".flac")[::300]
-    for name, paths in (("wav", wide), ("narrow", sorted((shared_data / "fsdd").glob("*_7.flac"))[::10])):
-        for number, path in enumerate(paths):
-            soundfile.write(folder / f"{name}{number}.wav", *soundfile.read(path, dtype="int16"))
-        (folder / f"{name}.scp").write_text("".join(f"u{n} {name}{n}.wav\n" for n in range(len(paths))))
+    for name, rate in (("wav", 16000), ("narrow", 8000)):
+        for number in range(4):
+            samples = resample(recordings.speech(5 + number)[0], recordings.RATE, rate)
+            samples = samples[: 3000 if (rate, number) == (8000, 0) else None]  # for --min-duration
+            soundfile.write(folder / f"{name}{number}.wav", to_16_bits(samples)[0], rate)
+        (folder / f"{name}.scp").write_text("".join(f"u{n} {name}{n}.wav\n" for n in range(4)))
     (folder / "utt2spk").write_text("u0 a\nu1 a\nu2 b\nu3 c\n")
     (folder / "speaker_warps").write_text("a 0.88\nb 1.1\nc 1\n")
     (folder / "warps").write_text("u0 1.2\nu1 0.9\nu2 1\nu3 0.95\n")

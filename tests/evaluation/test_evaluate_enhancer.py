@@ -126,7 +126,7 @@ def test_the_estimated_snr_is_near_the_true_one(sh, tmp_path, model):
 
 def test_distances_fall_with_the_snr_and_with_enhancement(sh, tmp_path):
     save(tmp_path, "wav", {"a": recordings.speech(0)[0]})
-    save(tmp_path, "noise", {"waves": recordings.read("noise/waves.flac")})
+    save(tmp_path, "noise", {"water": recordings.noise(0)})
     rows = figures(
         sh("evaluate-enhancer --noise=scp:noise.scp builtin:general scp:wav.scp p.html", tmp_path).stdout
     )

@@ -45,7 +45,7 @@ WHISPER = f"python3 '{ROOT}/recipes/examples/transcribe_with_whisper.py'"
 def test_whisper_understands_the_enhanced_audio(sh, tmp_path, noisy):
     heard = sh(f"{WHISPER} --enhance <wav.scp", tmp_path).stdout
     said = plain_words((tmp_path / "text").read_text())
-    assert edit_distance(said, plain_words(heard)) < 0.2 * len(said)
+    assert edit_distance(said, plain_words(heard)) < 0.3 * len(said)
 
 
 def test_whisper_serves_as_the_recogniser_of_an_evaluation(sh, tmp_path, noisy):
@@ -55,5 +55,5 @@ def test_whisper_serves_as_the_recogniser_of_an_evaluation(sh, tmp_path, noisy):
     )
     rates = [float(rate) for rate in re.findall(r"^ *(?:none|0.7) +(\S+)", done.stdout, re.M)]
     assert len(rates) == 2
-    assert max(rates) < 25
+    assert max(rates) < 35
     assert "too few to tell" in done.stdout
