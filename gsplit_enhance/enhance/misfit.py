@@ -10,7 +10,7 @@ import numpy as np
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.frontend.checks import check_features
 from gsplit_enhance.frontend.options import MfccOptions
-from gsplit_enhance.frontend.space import CepstralSpace
+from gsplit_enhance.frontend.space import CepstralSpace, lifter_gains
 from gsplit_enhance.simd.products import column_means
 
 MEAN_REMOVED = "their mean has been removed, or they are deltas; enhance first, then apply-cmn"
@@ -24,7 +24,7 @@ _FRAMES_TO_SUSPECT, _FRAMES_TO_PROVE = 10, 30
 _FEWEST_CEPSTRA, _CEPSTRA_EXAMINED = 8, 13
 _LEAST_STEP = 0.002
 """Cepstra that move less from frame to frame belong to a constant signal, which tells nothing."""
-_LIFTERS = np.array([0, *range(8, 65)])
+_LIFTERS = (0, *range(8, 65))
 
 
 class Finding(NamedTuple):
@@ -131,12 +131,12 @@ def _other_movement(cepstra: np.ndarray, steps: np.ndarray, space: CepstralSpace
     ):  # a tone's cepstra are large but steady
         return None
 
-    lifters = np.append(space.options.cepstral_lifter, _LIFTERS)[:, None]
-    gains = np.log(np.abs(1 + lifters / 2 * np.sin(np.pi * orders / np.where(lifters, lifters, 1))) + 1e-3)
+    lifters = (space.options.cepstral_lifter, *_LIFTERS)
+    gains = np.log(np.abs([lifter_gains(len(steps), lifter)[1:] for lifter in lifters]) + 1e-3)
     residuals = excess + gains[0] - gains
     scatter = residuals.std(axis=1)
     best = scatter.argmin() if scatter[0] > 0.25 else 0
-    log_scale, lifter = residuals[best].mean(), lifters[best, 0]
+    log_scale, lifter = residuals[best].mean(), lifters[best]
     if scatter[best] > 0.25:
         return None
     if log_scale > 0.9:
@@ -144,7 +144,7 @@ def _other_movement(cepstra: np.ndarray, steps: np.ndarray, space: CepstralSpace
     if abs(log_scale) > 0.6:
         return Finding("they have another scale, as PLP with --cepstral-scale or logarithms to base 10 do")
     named = f"a --cepstral-lifter near {lifter:g}" if lifter else "--cepstral-lifter=0"
-    return Finding(f"they seem made with {named}, not {lifters[0, 0]:g}", (excess**2).mean() > 0.6**2)
+    return Finding(f"they seem made with {named}, not {lifters[0]:g}", (excess**2).mean() > 0.6**2)
 
 
 def _other_level(mean: float, relative_step: float, options: MfccOptions) -> Finding | None:

@@ -116,7 +116,8 @@ class Trainer:
             from gsplit_enhance.tracker.training import train_tracker  # imports SciPy, which is slow
 
             shape = plan.tracker_width, plan.tracker_dilations
-            tracker = train_tracker(self._coordinates.space, pieces, *shape, plan.tracker_steps, self._rng)
+            (rng,) = self._rng.spawn(1)  # so that the number of regimes does not change the tracker
+            tracker = train_tracker(self._coordinates.space, pieces, *shape, plan.tracker_steps, rng)
         pause = _pause(pieces, float(np.mean(levels)))
         return Model(plan.kind, self._front_end, self._preset, plan.settings, regimes, tracker, pause)
 

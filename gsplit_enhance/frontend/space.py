@@ -14,6 +14,19 @@ from gsplit_enhance.frontend.options import MfccOptions
 SMALLEST_INVERTIBLE_LIFTER = 1e-4
 
 
+def dct_matrix(num_ceps: int, positions: np.ndarray) -> np.ndarray:
+    """(num_ceps, M) for M channels at these positions. At 0, 1, …, M − 1 its rows are orthonormal."""
+    channels = len(positions)
+    dct = np.sqrt(2 / channels) * np.cos(np.pi / channels * np.outer(np.arange(num_ceps), positions + 0.5))
+    dct[0] /= np.sqrt(2)
+    return dct
+
+
+def lifter_gains(num_ceps: int, lifter: float) -> np.ndarray:
+    """1 + (L/2) sin(πd/L) for each cepstrum d. A lifter L of zero changes nothing."""
+    return 1 + lifter / 2 * np.sin(np.pi * np.arange(num_ceps) / (lifter or 1))
+
+
 class CepstralSpace:
     """Orthonormal cepstra are ``dct @ log_mel``; features are those, liftered and perhaps in HTK order.
 
@@ -27,18 +40,11 @@ class CepstralSpace:
 
     def __init__(self, options: MfccOptions) -> None:
         self.options = options
-        channels = options.num_mel_bins
-        ceps = np.arange(options.num_ceps)
-        self.dct = np.sqrt(2 / channels) * np.cos(
-            np.pi / channels * np.outer(ceps, np.arange(channels) + 0.5)
-        )
-        self.dct[0] /= np.sqrt(2)
+        self.dct = dct_matrix(options.num_ceps, np.arange(options.num_mel_bins))
         self.mel_centres = filter_corners(options)[1:-1]
 
-        self._scales = np.ones(options.num_ceps)
-        lifter = options.cepstral_lifter
-        if lifter > 0 or (lifter < 0 and options.style == "kaldi"):
-            self._scales += lifter / 2 * np.sin(np.pi * ceps / lifter)
+        lifter = options.cepstral_lifter if options.style == "kaldi" else max(options.cepstral_lifter, 0)
+        self._scales = lifter_gains(options.num_ceps, lifter)
         if options.htk_compat and not options.use_energy:
             self._scales[0] = np.sqrt(2)
 

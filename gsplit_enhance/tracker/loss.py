@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import correlate1d
 
+from gsplit_enhance.frontend.deltas import delta_weights
 from gsplit_enhance.prior.start import cluster
 from gsplit_enhance.simd.memory import aligned_zeros
 from gsplit_enhance.tracker.network import Network
@@ -17,8 +18,7 @@ _CHANNEL_WEIGHT = 0.1
 _VARIANCE_WEIGHT = 0.1
 _SPEECH_MEAN_WEIGHT = 0.05
 
-_DELTA = np.arange(-2, 3) / 10
-_STREAM_TAPS = (np.ones(1), _DELTA, np.convolve(_DELTA, _DELTA))
+_STREAM_TAPS = [np.trim_zeros(taps) for taps in delta_weights()]
 _SQUARED_TAPS = [np.correlate(taps, taps, "full") for taps in _STREAM_TAPS]
 
 

@@ -17,6 +17,7 @@ from gsplit_enhance.simd.standalone import StandaloneKernel
 
 _forward = StandaloneKernel("gsplit_enhance.tracker.network_kernel", "forward")
 _backward = StandaloneKernel("gsplit_enhance.tracker.network_kernel", "backward")
+LEAK = 0.1
 _WEIGHTS = ("first", "inner", "outer", "last")
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gsplit_enhance.frontend.features import compute_mfcc
-from gsplit_enhance.frontend.space import CepstralSpace
+from gsplit_enhance.frontend.space import CepstralSpace, dct_matrix
 from gsplit_enhance.tracker.noises import NoiseMaker
 
 _LONGEST_MIXTURE = 400
@@ -107,11 +107,9 @@ class Simulator:
         p = (times % 1).astype(np.float32)[:, None]
         cepstra = b + p / 2 * (c - a + p * (2 * a - 5 * b + 4 * c - d + p * (3 * (b - c) + d - a)))
 
-        positions = (np.arange(channels) + 0.5) / channels
-        positions += rng.uniform(-warp, warp) * np.sin(np.pi * positions**1.3)
-        warped_dct = np.sqrt(2 / channels) * np.cos(np.pi * np.outer(np.arange(dim), positions))
-        warped_dct[0] /= np.sqrt(2)
-        return cepstra @ warped_dct.astype(np.float32)
+        positions = np.arange(channels)
+        shifts = rng.uniform(-warp, warp) * channels * np.sin(np.pi * ((positions + 0.5) / channels) ** 1.3)
+        return cepstra @ dct_matrix(dim, positions + shifts).astype(np.float32)
 
     def _extent(self, levels: np.ndarray) -> slice:
         rng, choice = self._rng, self._rng.random()

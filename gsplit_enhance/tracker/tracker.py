@@ -9,8 +9,9 @@ from gsplit_enhance.simd.products import column_means
 from gsplit_enhance.tracker.network import Network
 
 _LOG_VARIANCE_RANGE = (-9.0, 7.0)
-_QUIET_SHARE = 0.3
-_SMOOTHING = np.full(5, 0.2, np.float32)
+QUIET_SHARE = 0.3
+SMOOTHED_FRAMES = 5
+_SMOOTHING = np.full(SMOOTHED_FRAMES, 1 / SMOOTHED_FRAMES, np.float32)
 
 
 class Track(NamedTuple):
@@ -43,7 +44,7 @@ def view(noisy: np.ndarray, dct: np.ndarray) -> View:
     frames, dim = noisy.shape
     c0 = noisy[:, 0]
     smoothed = np.convolve(np.concatenate([c0[:1], c0[:1], c0, c0[-1:], c0[-1:]]), _SMOOTHING, "valid")
-    order, count = smoothed.argsort(kind="stable"), max(1, int(_QUIET_SHARE * frames))
+    order, count = smoothed.argsort(kind="stable"), max(1, int(QUIET_SHARE * frames))
     floor, top = column_means(noisy[order[:count]]), column_means(noisy[order[-count:]])
     level = np.zeros(dim, np.float32)
     level[0] = loudness(c0)
