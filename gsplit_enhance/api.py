@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,20 +22,16 @@ def train_model(
     front_end: MfccOptions,
     preset: str = DEFAULT_PRESET,
     *,
-    num_regimes: int | None = None,
-    num_passes: int | None = None,
-    tracker_steps: int | None = None,
-    seed: int = 0,
+    noise: Iterable[np.ndarray] = (),
+    **options: Any,
 ) -> Model:
-    """What `train-slds` does, on the (frames, dim) features of clean utterances. None means the preset's."""
-    trainer = Trainer(
-        front_end,
-        preset,
-        num_regimes=num_regimes,
-        num_passes=num_passes,
-        tracker_steps=tracker_steps,
-        seed=seed,
-    )
+    """What `train-slds` does, on the (frames, dim) features of clean utterances.
+
+    `noise` is audio at the front end's rate. The `options` are the command's others, such as `seed=1`.
+    """
+    trainer = Trainer(front_end, preset, **options)
+    for samples in noise:
+        trainer.add_noise(samples)
     for features in utterances:
         trainer.add(features)
     return trainer.train()

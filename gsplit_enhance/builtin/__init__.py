@@ -4,18 +4,17 @@ from pathlib import Path
 
 from gsplit_enhance.errors import InputError
 
-_PREFIX = "builtin:"
-_NAMES = {".mdl": ("general", "8k", "16k"), ".conf": ("8k", "16k")}
+PREFIX = "builtin:"
+_CONTENTS = {".mdl": "model", ".conf": "option file"}
 
 
 def resolve(name: str, suffix: str) -> str:
-    """The model (".mdl") or option file (".conf") that `builtin:8k` stands for. Other names pass through."""
-    if not name.startswith(_PREFIX):
+    """`builtin:NAME` stands for the file NAME.mdl or NAME.conf in this folder. Other names pass through."""
+    if not name.startswith(PREFIX):
         return name
-    if (stem := name.removeprefix(_PREFIX)) not in _NAMES[suffix]:
-        what, known = (
-            "model" if suffix == ".mdl" else "option file",
-            ", ".join(_PREFIX + n for n in _NAMES[suffix]),
+    files = {PREFIX + path.stem: path for path in sorted(Path(__file__).parent.glob(f"*{suffix}"))}
+    if name not in files:
+        raise InputError(
+            f"{name} does not exist as a built-in {_CONTENTS[suffix]}; there are {', '.join(files)}"
         )
-        raise InputError(f"{name} does not exist as a built-in {what}; there are {known}")
-    return str(Path(__file__).parent / (stem + suffix))
+    return str(files[name])

@@ -67,7 +67,7 @@ def main(
     from gsplit_enhance.cli.fitting_table import fitting_jobs
     from gsplit_enhance.cli.model_files import read_cepstral_model
     from gsplit_enhance.enhance.enhancer import Enhancer
-    from gsplit_enhance.enhance.misfit import check_same_front_end
+    from gsplit_enhance.enhance.wrong_front_end import check_same_front_end
 
     model = read_cepstral_model(model_in)
     if mfcc_config:

@@ -11,7 +11,7 @@ import click
 from gsplit_enhance.cli.feature_options import read_config
 from gsplit_enhance.cli.model_files import read_model
 from gsplit_enhance.cli.scratch_corpus import ScratchCorpus
-from gsplit_enhance.enhance.misfit import check_same_front_end
+from gsplit_enhance.enhance.wrong_front_end import check_same_front_end
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.evaluation.by_distance import DistanceEvaluation
 from gsplit_enhance.evaluation.by_snr import snr_findings

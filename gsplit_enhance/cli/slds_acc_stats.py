@@ -29,7 +29,7 @@ def main(model_in: str, feats_rspecifier: str, stats_out: str) -> None:
 
     model, source = read_cepstral_model(model_in), TableReader(feats_rspecifier)
     accumulator, coordinates = Accumulator(model.regimes), Coordinates(model.front_end)
-    levelled = model.kind == "tracked"
+    levelled = model.tracker is not None
     with open_model_output(stats_out) as stream:
         process_utterances(
             source,

@@ -1,6 +1,7 @@
 """The train-slds command."""
 
 from functools import partial
+from typing import Any
 
 import click
 
@@ -8,6 +9,7 @@ from gsplit_enhance.cli.command import kaldi_command
 from gsplit_enhance.cli.feature_options import read_mfcc_config
 from gsplit_enhance.cli.loop import process_utterances
 from gsplit_enhance.enhance.presets import DEFAULT_PRESET, PRESETS
+from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.tables import TableReader
 
 
@@ -16,6 +18,12 @@ from gsplit_enhance.kaldi.tables import TableReader
 @click.option(
     "--preset", type=click.Choice(list(PRESETS)), default=DEFAULT_PRESET, help="Which enhancer to train."
 )
+@click.option(
+    "--noise",
+    metavar="RSPEC",
+    help="Audio of noise without speech. Made-up noises are always added.",
+)
+@click.option("--check-clean", type=bool, default=True, help="Refuse speech that is evidently noisy.")
 @click.option("--num-regimes", type=int, help="J, the number of regimes.  [default: the preset's]")
 @click.option("--num-passes", type=click.IntRange(0), help="Passes of EM.  [default: the preset's]")
 @click.option(
@@ -24,7 +32,9 @@ from gsplit_enhance.kaldi.tables import TableReader
 @click.option("--seed", type=click.IntRange(0), default=0, help="Seed of every random choice.")
 @click.argument("feats_rspecifier")
 @click.argument("model_out")
-def main(mfcc_config: str, preset: str, feats_rspecifier: str, model_out: str, **options: int) -> None:
+def main(
+    mfcc_config: str, preset: str, noise: str | None, feats_rspecifier: str, model_out: str, **options: Any
+) -> None:
     """Train the model that enhance-features needs, from the MFCCs of clean speech.
 
     The features must be static and not normalised. Of a large corpus it keeps a random sample of about
@@ -36,16 +46,32 @@ def main(mfcc_config: str, preset: str, feats_rspecifier: str, model_out: str, *
     """
     from gsplit_enhance.cli.fitting_table import fitting_jobs
     from gsplit_enhance.cli.model_files import open_model_output
-    from gsplit_enhance.enhance.training import Trainer
+    from gsplit_enhance.enhance.training import NOISE_NEEDS_TRACKER, Trainer
+    from gsplit_enhance.frontend.resample import at_rate
+    from gsplit_enhance.kaldi.audio import Recording
+    from gsplit_enhance.kaldi.audio_table import AudioReader
     from gsplit_enhance.model.files import encode_model
 
+    def add_noise(key: str, audio: Recording) -> None:
+        if audio.rate < (rate := front_end.sample_frequency):
+            raise InputError(f"the noise is at {audio.rate} Hz, below the features' {rate:g} Hz")
+        trainer.add_noise(at_rate(audio.channel(0), audio.rate, rate))
+
+    if noise and not PRESETS[preset].tracker_steps:
+        raise InputError(NOISE_NEEDS_TRACKER)
     front_end = read_mfcc_config(mfcc_config)
     trainer = Trainer(front_end, preset, **options)
     source = TableReader(feats_rspecifier)
     with open_model_output(model_out) as stream:
+        if noise:
+            process_utterances(AudioReader(noise), add_noise)
         process_utterances(
             source,
             lambda key, features: trainer.add(features),
             prepare=partial(fitting_jobs, source.name, front_end),
         )
-        encode_model(stream, trainer.train())
+        try:
+            model = trainer.train()
+        except InputError as error:
+            raise InputError(f"{source.name}: {error}") from None
+        encode_model(stream, model)

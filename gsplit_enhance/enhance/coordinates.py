@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gsplit_enhance.enhance.misfit import check_frames
+from gsplit_enhance.enhance.wrong_front_end import check_frames
 from gsplit_enhance.frontend.filter_bank import analysis_window, mel_filters
 from gsplit_enhance.frontend.options import MfccOptions
 from gsplit_enhance.frontend.space import CepstralSpace

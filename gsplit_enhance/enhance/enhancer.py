@@ -10,13 +10,13 @@ import numpy as np
 
 from gsplit_enhance.enhance.coordinates import Coordinates
 from gsplit_enhance.enhance.filter import Filter
+from gsplit_enhance.enhance.forward_filtering import ForwardFiltering
 from gsplit_enhance.enhance.method import Method
-from gsplit_enhance.enhance.misfit import check_frames
 from gsplit_enhance.enhance.model import Model, as_cepstral
-from gsplit_enhance.enhance.recursive import RecursiveMethod
 from gsplit_enhance.enhance.settings import idle_settings
 from gsplit_enhance.enhance.table_fit import NO_SOUND, TableFit
-from gsplit_enhance.enhance.tracked import TrackedMethod
+from gsplit_enhance.enhance.tracker_guided import TrackerGuided
+from gsplit_enhance.enhance.wrong_front_end import check_frames
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.estimate import Estimate
 
@@ -41,14 +41,14 @@ class Enhancer:
         filter_ = Filter(model.regimes, space, settings)
         self._method: Method[Any]
         if model.tracker:
-            self._method = TrackedMethod(filter_, model.tracker, space.dct, settings, model.pause[0, 0])
+            self._method = TrackerGuided(filter_, model.tracker, space.dct, settings, model.pause[0, 0])
         elif settings.contrast:
             raise InputError(
                 f"--contrast needs a model with a tracker, which the {model.preset} preset lacks; "
                 "leave it out, or train with --preset=accurate"
             )
         else:
-            self._method = RecursiveMethod(filter_, space.dct)
+            self._method = ForwardFiltering(filter_, space.dct)
 
     def enhance(
         self, features: np.ndarray, max_lookahead: int | None = None, *, check_fit: bool = True

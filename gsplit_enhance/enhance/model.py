@@ -20,7 +20,8 @@ class Model:
     """A trained prior, with the front end that it is for and the settings of its preset.
 
     Attributes:
-        kind: the method. "recursive" has dynamic regimes, and "tracked" static ones and a tracker.
+        kind: the method's name in files. "recursive" is `ForwardFiltering`, with dynamic regimes, and
+            "tracked" is `TrackerGuided`, with static regimes and a tracker.
         pause: (2, D) mean and variances of the quietest training frames, in orthonormal cepstra.
     """
 
@@ -33,8 +34,8 @@ class Model:
     pause: np.ndarray
 
     def __post_init__(self) -> None:
-        tracked = self.kind == "tracked"
-        if self.regimes.is_dynamic == tracked or (self.tracker is None) == tracked:
+        guided = self.kind == "tracked"
+        if self.regimes.is_dynamic == guided or (self.tracker is None) == guided:
             raise InputError(f"its regimes or tracker are not those of a {self.kind} model")
 
 

@@ -1,4 +1,4 @@
-"""The presets: three settings of the same code."""
+"""The presets: two sizes of the tracker-guided method, and the published system."""
 
 from dataclasses import dataclass, replace
 
@@ -19,7 +19,7 @@ class Preset:
     tracker_steps: int = 0
 
 
-_TRACKED = Settings(
+_WITH_TRACKER = Settings(
     num_splits=0,
     num_iters=1,
     observation_floor=0.03,
@@ -35,7 +35,7 @@ PRESETS = {
         kind="tracked",
         num_regimes=1024,
         num_passes=10,
-        settings=_TRACKED,
+        settings=_WITH_TRACKER,
         tracker_width=80,
         tracker_dilations=(1, 2, 4, 8, 16, 1, 2, 4, 1),
         tracker_steps=14000,
@@ -44,7 +44,7 @@ PRESETS = {
         kind="tracked",
         num_regimes=32,
         num_passes=10,
-        settings=replace(_TRACKED, span=16, filter_weight=0.25),
+        settings=replace(_WITH_TRACKER, span=16, filter_weight=0.25),
         tracker_width=32,
         tracker_dilations=(1, 2, 4, 8, 16, 1, 2),
         tracker_steps=8000,

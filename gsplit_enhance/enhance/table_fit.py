@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from gsplit_enhance.enhance.coordinates import Coordinates
-from gsplit_enhance.enhance.misfit import FITS, MEAN_REMOVED, check_frames, examine, levels
+from gsplit_enhance.enhance.wrong_front_end import FITS, MEAN_REMOVED, check_frames, examine, levels
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.simd.products import column_means
 
@@ -70,9 +70,9 @@ class TableFit:
     @property
     def is_settled(self) -> bool:
         """Whether the rest of the table is unlikely to change what `check` says."""
-        misfits = self._causes.total()
-        if misfits > self._fitting:
-            return misfits >= 3 * _FEWEST_VOTES
+        against = self._causes.total()
+        if against > self._fitting:
+            return against >= 3 * _FEWEST_VOTES
         if self._frames < _FRAMES_TO_TRUST:
             return False
         space = self._coordinates.space
@@ -81,8 +81,8 @@ class TableFit:
 
     def check(self) -> None:
         """Raise `InputError`, naming the likely cause, if the utterances so far do not fit."""
-        misfits = self._causes.total()
-        if misfits > self._fitting and (misfits >= _FEWEST_VOTES or (self._proven and not self._fitting)):
+        against = self._causes.total()
+        if against > self._fitting and (against >= _FEWEST_VOTES or (self._proven and not self._fitting)):
             raise _refusal(self._causes.most_common(1)[0][0])
         if self._fitting >= _FEWEST_VOTES and self._largest_mean() < _LARGEST_NORMALISED_MEAN:
             raise _refusal(MEAN_REMOVED)

@@ -1,6 +1,5 @@
 """From clean features to a model."""
 
-import heapq
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,21 +7,24 @@ from typing import Any
 
 import numpy as np
 
+from gsplit_enhance.enhance.clean_speech import check_clean
 from gsplit_enhance.enhance.coordinates import Coordinates
 from gsplit_enhance.enhance.model import Model
-from gsplit_enhance.enhance.presets import DEFAULT_PRESET, PRESETS
+from gsplit_enhance.enhance.presets import PRESETS
+from gsplit_enhance.enhance.sample import Sample
 from gsplit_enhance.enhance.table_fit import TableFit
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.frontend.options import MfccOptions
+from gsplit_enhance.frontend.signal import Signal
 from gsplit_enhance.prior import em
 from gsplit_enhance.prior.level import loudness
 from gsplit_enhance.prior.regimes import Regimes, check_size
 from gsplit_enhance.prior.start import initial_regimes
+from gsplit_enhance.tracker.recorded_noise import recorded_noises
 
 logger = logging.getLogger(__name__)
 
-MAX_TRAINING_VALUES = 13_000_000
-"""Training keeps a random sample of this many numbers: 2.8 hours of 13 cepstra."""
+NOISE_NEEDS_TRACKER = "--noise needs a preset with a tracker; give --preset=accurate, or leave it out"
 MIN_TRAINING_FRAMES = 200
 _FRAMES_PER_REGIME_AND_DIMENSION = 8
 _PAUSE_SHARE = 0.1
@@ -54,11 +56,12 @@ class Trainer:
     def __init__(
         self,
         front_end: MfccOptions,
-        preset: str = DEFAULT_PRESET,
+        preset: str,
         *,
         num_regimes: int | None = None,
         num_passes: int | None = None,
         tracker_steps: int | None = None,
+        check_clean: bool = True,
         seed: int = 0,
     ) -> None:
         if preset not in PRESETS:
@@ -72,58 +75,64 @@ class Trainer:
             PRESETS[preset], **{name: count for name, count in given.items() if count is not None}
         )
         check_size(self._plan.num_regimes, front_end.num_ceps)
-        self._tracked = self._plan.kind == "tracked"
-        if self._tracked and self._plan.tracker_steps < 1:
+        self._has_tracker = self._plan.kind == "tracked"
+        if self._has_tracker and self._plan.tracker_steps < 1:
             raise InputError("the tracker needs at least one training step")
-        if tracker_steps is not None and not self._tracked:
+        if tracker_steps is not None and not self._has_tracker:
             logger.warning(
                 "--tracker-steps has no effect without a tracker; give --preset=accurate, or leave it out"
             )
         self._front_end, self._preset, self._fit_count_to_data = front_end, preset, num_regimes is None
         self._coordinates, self._rng = Coordinates(front_end), np.random.default_rng(seed)
-        self._fit = TableFit(self._coordinates)
-        self._sample: list[tuple[float, int, np.ndarray, float]] = []
-        self._values = self._pieces_seen = 0
+        # Apart, so that the number of regimes does not change the tracker, nor the noise the regimes.
+        (self._tracker_rng,) = self._rng.spawn(1)
+        self._fit, self._check_clean = TableFit(self._coordinates), check_clean
+        self._speech, self._noise = Sample(self._rng), Sample(self._tracker_rng)
 
     def add(self, features: np.ndarray) -> None:
         """Offer one clean utterance. Raises `InputError` if it cannot fit the front end."""
         if not self._fit.add(features):
             return
-        cepstra, level = training_cepstra(features, self._coordinates, self._tracked)
+        cepstra, level = training_cepstra(features, self._coordinates, self._has_tracker)
         for start in range(0, len(cepstra), em.PIECE_FRAMES):
-            piece = cepstra[start : start + em.PIECE_FRAMES].copy()
-            heapq.heappush(self._sample, (self._rng.random(), self._pieces_seen, piece, level))
-            self._pieces_seen, self._values = self._pieces_seen + 1, self._values + piece.size
-            while self._values > MAX_TRAINING_VALUES:
-                self._values -= heapq.heappop(self._sample)[2].size
+            self._speech.add(cepstra[start : start + em.PIECE_FRAMES], level)
+
+    def add_noise(self, samples: Signal) -> None:
+        """Offer one recording of noise, at the front end's rate and any level."""
+        if not self._has_tracker:
+            raise InputError(NOISE_NEEDS_TRACKER)
+        for powers in recorded_noises(samples, self._front_end):
+            self._noise.add(powers)
 
     def train(self) -> Model:
-        """Raises `InputError` if the utterances, taken together, do not fit the front end."""
+        """Raises `InputError` if the utterances, taken together, do not fit the front end or are noisy."""
         self._fit.check()
-        plan, frames = self._plan, self._values // self._front_end.num_ceps
-        if frames < MIN_TRAINING_FRAMES:
+        plan, sample = self._plan, self._speech.pieces()
+        pieces = [piece.frames for piece in sample]
+        if (frames := sum(map(len, pieces))) < MIN_TRAINING_FRAMES:
             raise InputError(f"training needs {MIN_TRAINING_FRAMES} frames of sound, but has {frames}")
-        _, _, pieces, levels = zip(*sorted(self._sample, key=lambda entry: entry[1]), strict=True)
-        count, share = self._count_regimes(frames), 100 * len(pieces) / self._pieces_seen
+        if self._check_clean:
+            check_clean(pieces, self._front_end.num_mel_bins)
+        count, share = self._count_regimes(frames), 100 * len(pieces) / self._speech.offered
         logger.info("Training %d regimes on %d frames, about %.3g%% of the input", count, frames, share)
-        regimes = initial_regimes(pieces, count, not self._tracked, self._rng)
+        regimes = initial_regimes(pieces, count, not self._has_tracker, self._rng)
         for number in range(1, plan.num_passes + 1):
             statistics = em.accumulate(regimes, pieces)
             regimes = reestimated(regimes, statistics, f"Pass {number} of {plan.num_passes}")
 
         tracker = None
-        if self._tracked:
+        if self._has_tracker:
             from gsplit_enhance.tracker.training import train_tracker  # imports SciPy, which is slow
 
-            shape = plan.tracker_width, plan.tracker_dilations
-            (rng,) = self._rng.spawn(1)  # so that the number of regimes does not change the tracker
-            tracker = train_tracker(self._coordinates.space, pieces, *shape, plan.tracker_steps, rng)
-        pause = _pause(pieces, float(np.mean(levels)))
+            noises = [piece.frames for piece in self._noise.pieces()]
+            size = plan.tracker_width, plan.tracker_dilations, plan.tracker_steps
+            tracker = train_tracker(self._coordinates.space, pieces, noises, *size, self._tracker_rng)
+        pause = _pause(pieces, float(np.mean([piece.level for piece in sample])))
         return Model(plan.kind, self._front_end, self._preset, plan.settings, regimes, tracker, pause)
 
     def _count_regimes(self, frames: int) -> int:
         count, dim = self._plan.num_regimes, self._front_end.num_ceps
-        if not (self._fit_count_to_data and self._tracked):
+        if not (self._fit_count_to_data and self._has_tracker):
             return count
         affordable = count // 4 if dim > 20 else count  # An update costs the cube of the dimension.
         return max(1, min(affordable, frames // (_FRAMES_PER_REGIME_AND_DIMENSION * dim)))

@@ -1,14 +1,13 @@
 """Noisy versions of clean cepstra, mixed in the mel channels by equation (1)."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from gsplit_enhance.frontend.features import compute_mfcc
 from gsplit_enhance.frontend.space import CepstralSpace, dct_matrix
 from gsplit_enhance.tracker.noises import NoiseMaker
+from gsplit_enhance.tracker.recorded_noise import mel_powers
 
 _LONGEST_MIXTURE = 400
 _BANK_SIZE = 600
@@ -20,6 +19,7 @@ _NEARLY_CLEAN_SHARE = 0.08
 _SEGMENTED_SHARE, _EXCERPT_SHARE = 0.2, 0.08
 _TILTED_SHARE, _BAND_LIMITED_SHARE = 0.15, 0.2
 _CHANGING_SHARE = 0.12
+_RECORDED_SHARE = 0.5
 _STOP_BAND = -5.0
 _COLOUR = 0.4
 _WARP, _TEMPO = 0.04, 0.12
@@ -36,20 +36,26 @@ class Mixture(NamedTuple):
 
 def _white_noise(space: CepstralSpace, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Mel powers of white noise through the real front end, and the phase factors α between two such."""
-    options = replace(space.options, num_ceps=space.options.num_mel_bins, use_energy=False, dither=0)
-    options = replace(options, cepstral_lifter=0, htk_compat=False)
+    options = space.options
     first, second = rng.normal(0, 100, (2, _WHITE_FRAMES * options.shift_samples + options.frame_samples))
-    dct = CepstralSpace(options).dct.astype(np.float32)
-    a, b, both = (np.exp(compute_mfcc(samples, options) @ dct) for samples in (first, second, first + second))
+    a, b, both = (mel_powers(samples, options) for samples in (first, second, first + second))
     return a, ((both - a - b) / (2 * np.sqrt(a * b))).clip(-0.97, 0.97)
 
 
 class Simulator:
-    """Draws mixtures of `utterances`, which are orthonormal cepstra, with made-up noises."""
+    """Draws mixtures of `utterances`, which are orthonormal cepstra, with made-up noises.
+
+    If there are `recorded` noises, which are mel powers, those take a share of the mixtures.
+    """
 
     def __init__(
-        self, space: CepstralSpace, utterances: Sequence[np.ndarray], rng: np.random.Generator
+        self,
+        space: CepstralSpace,
+        utterances: Sequence[np.ndarray],
+        recorded: Sequence[np.ndarray],
+        rng: np.random.Generator,
     ) -> None:
+        self._recorded = recorded
         self._rng, self._utterances, self._dct = rng, utterances, space.dct.astype(np.float32)
         self._hertz, self._nyquist = space.mel_centres, space.options.sample_frequency / 2
         powers, self._phase_factors = _white_noise(space, rng)
@@ -81,8 +87,7 @@ class Simulator:
         rng, speech = self._rng, np.exp(self._speech(_WARP, _TEMPO))
         levels = speech @ self._band
         speech = speech[self._extent(levels)]
-        noise = self._cut(self._noises[rng.integers(_BANK_SIZE)], len(speech))
-        noise = noise * self._cut(self._fluctuations, len(speech))
+        noise = self._noise(len(speech))
         noise *= np.exp(self._maker.colour(0.4), dtype=np.float32)
         snr_range = (
             (_HIGHEST_SNR, _CLEAN_SNR) if rng.random() < _NEARLY_CLEAN_SHARE else (_LOWEST_SNR, _HIGHEST_SNR)
@@ -91,6 +96,16 @@ class Simulator:
         noise *= active_level / (noise @ self._band).mean() * 10 ** (-rng.uniform(*snr_range) / 10)
         cross = 2 * self._cut(self._phase_factors, len(speech)) * np.sqrt(speech) * np.sqrt(noise)
         return np.stack([speech, noise, speech + noise + cross])
+
+    def _noise(self, frames: int) -> np.ndarray:
+        rng = self._rng
+        if self._recorded and rng.random() < _RECORDED_SHARE:
+            powers = self._recorded[rng.integers(len(self._recorded))]
+            missing = max(frames - len(powers), 0)
+            return self._cut(np.pad(powers, [(missing, missing), (0, 0)], "reflect"), frames).copy()
+        return self._cut(self._noises[rng.integers(_BANK_SIZE)], frames) * self._cut(
+            self._fluctuations, frames
+        )
 
     def _cut(self, rows: np.ndarray, frames: int) -> np.ndarray:
         start = self._rng.integers(len(rows) - frames + 1)

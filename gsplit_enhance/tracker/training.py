@@ -42,13 +42,14 @@ def _draw_batch(simulator: Simulator, dct: np.ndarray, frames: int) -> Batch:
 def train_tracker(
     space: CepstralSpace,
     utterances: Sequence[np.ndarray],
+    noises: Sequence[np.ndarray],
     width: int,
     dilations: Sequence[int],
     steps: int,
     rng: np.random.Generator,
 ) -> Network:
     """Every step sees fresh mixtures of the clean `utterances`, which must all have a loudness of zero."""
-    simulator, dct = Simulator(space, utterances, rng), space.dct.astype(np.float32)
+    simulator, dct = Simulator(space, utterances, noises, rng), space.dct.astype(np.float32)
     sample = _draw_batch(simulator, dct, _SAMPLE_FRAMES)
     loss = Loss(sample, stream_precisions(utterances, rng))
     network = Network.untrained(sample.inputs.shape[1], width, len(Track._fields) * len(dct), dilations, rng)

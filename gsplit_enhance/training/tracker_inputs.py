@@ -1,4 +1,4 @@
-"""Cepstra from audio, and the tracker's view of them, on batches. Tests hold both to the run time's values."""
+"""Cepstra from audio, and the tracker's view of them, on batches. Tests hold both to the run time's."""
 
 from typing import NamedTuple
 

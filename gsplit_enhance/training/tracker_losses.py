@@ -12,6 +12,7 @@ from gsplit_enhance.frontend.options import MfccOptions
 from gsplit_enhance.frontend.space import dct_matrix
 from gsplit_enhance.spectral.grid import BANDS
 from gsplit_enhance.training.classifier import Classifier
+from gsplit_enhance.training.layers import reduced_precision
 from gsplit_enhance.training.losses import _band_loss as band_loss
 from gsplit_enhance.training.losses import _softened as softened
 from gsplit_enhance.training.mixing import Mixture
@@ -75,13 +76,16 @@ class Objective(nn.Module):
         size, _, dim = batch.noisy.shape
         pieces = rng.choice(list(_PIECES), p=list(_PIECES.values()))
         speech, speech_spread, noise, noise_spread, channel, hidden = (
-            part.reshape(size, -1, part.shape[2]) for part in tracker(batch.noisy.view(size * pieces, -1, dim))
+            part.reshape(size, -1, part.shape[2])
+            for part in tracker(batch.noisy.view(size * pieces, -1, dim))
         )
         found, wanted, heard = (cepstra @ self.to_bands for cepstra in (speech, batch.clean, batch.noisy))
         states = softened(self.classifier(wanted))
+        with reduced_precision(hidden):
+            foreseen = head(hidden)
         phonetic, core = (
             functional.kl_div(softened(logits), states, reduction="batchmean", log_target=True)
-            for logits in (self.classifier(found), head(hidden.float()))
+            for logits in (self.classifier(found), foreseen.float())
         )
         # An error that lasts through the utterance does not count, since recognisers remove the mean.
         error, noise_error = speech - batch.clean, noise - batch.noise
@@ -101,7 +105,7 @@ def _huber(errors: Tensor) -> Tensor:
 
 
 def _variance_loss(log_variances: Tensor, errors: Tensor) -> Tensor:
-    """log v + e²/v. Beyond `_WORST_RATIO` its slope stays put, so that an outlier cannot throw the network."""
+    """log v + e²/v. Beyond `_WORST_RATIO` its slope stays put, so no outlier can throw the network."""
     log_ratios = (errors.detach().square() + _SMALLEST_VARIANCE).log() - log_variances
     capped = log_ratios.clamp(max=np.log(_WORST_RATIO))
     return (log_variances + capped.exp() + _WORST_RATIO * (log_ratios - capped)).mean()

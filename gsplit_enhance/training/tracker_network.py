@@ -41,7 +41,9 @@ class Tracker(nn.Module):
     offset: Tensor
     scale: Tensor
 
-    def __init__(self, dct: Tensor, noisy: Tensor, clean: Tensor, width: int, dilations: Sequence[int]) -> None:
+    def __init__(
+        self, dct: Tensor, noisy: Tensor, clean: Tensor, width: int, dilations: Sequence[int]
+    ) -> None:
         super().__init__()
         seen, (dim, channels) = views(noisy, dct), dct.shape
         speech, ones = (clean - seen.level).flatten(0, 1), torch.ones_like(dct[:, 0])

@@ -9,7 +9,7 @@ import pytest
 import soundfile
 
 from gsplit_enhance import Enhancer, load_model, save_model, train_model
-from gsplit_enhance.enhance import training
+from gsplit_enhance.enhance import sample, training
 from gsplit_enhance.kaldi.tables import TableReader, TableWriter
 
 TRAIN = "train-slds --mfcc-config=mfcc.conf --preset=paper"
@@ -66,7 +66,7 @@ def test_jobs_and_an_update_equal_one_more_pass(sh, toy, preset):
 
 
 def test_training_keeps_a_bounded_sample(toy, monkeypatch, caplog):
-    monkeypatch.setattr(training, "MAX_TRAINING_VALUES", 13 * 2000)
+    monkeypatch.setattr(sample, "MAX_VALUES", 13 * 2000)
     monkeypatch.setattr(training.logger, "handlers", [caplog.handler])
     with caplog.at_level("INFO", training.logger.name):
         train_model(toy.train, toy.options, "paper", num_passes=0)
@@ -117,7 +117,7 @@ def test_a_bad_utterance_is_named_and_the_others_go_on(sh, toy):
     [
         ("enhance-features absent.mdl ark:noisy.ark ark:out", "cannot open absent.mdl"),
         ("enhance-features noisy.ark ark:noisy.ark ark:out", "noisy.ark: not a gsplit-enhance model"),
-        ("enhance-features builtin:44k ark:noisy.ark ark:out", "builtin:8k.* builtin:16k"),
+        ("enhance-features builtin:44k ark:noisy.ark ark:out", "builtin:16k.* builtin:8k"),
         (
             "enhance-features --mfcc-config=builtin:16k paper.mdl ark:noisy.ark ark:out",
             "--sample-frequency=16000",
@@ -240,3 +240,48 @@ def test_between_real_kaldi_programs(sh, kaldi, shared_data):
     found, given = read("out.ark")["utt"], read("c.ark")["utt"]
     assert found.shape == (len(given), 39)
     assert 0 < (found[:, :13] - given).var() < 0.1 * given.var(axis=0).mean()
+
+
+def test_noisy_speech_is_refused_unless_the_check_is_off_and_some_of_it_is_warned_of(sh, toy):
+    write("all.ark", [toy.noisy] * 8)
+    done = sh(f"{TRAIN} ark:all.ark out.mdl", check=False)
+    assert done.returncode == 1
+    assert re.search("all.ark: the speech seems noisy", done.stderr)
+    assert not Path("out.mdl").exists()
+    sh(f"{TRAIN} --check-clean=false ark:all.ark out.mdl")
+    write("some.ark", [toy.noisy] * 4 + toy.train[:8])
+    assert "some of the speech seems noisy" in sh(f"{TRAIN} ark:some.ark out.mdl").stderr
+    assert "seems noisy" not in sh(f"{TRAIN} ark:train.ark out.mdl").stderr
+
+
+def siren(rate):
+    """Two tones in turn, which none of the made-up noises is like."""
+    time = np.arange(4 * rate) / rate
+    return np.sin(2 * np.pi * np.where(time % 0.2 < 0.1, 700, 1700) * time) / 2
+
+
+def test_recorded_noise_is_learned_at_any_level_and_rate(sh, toy):
+    soundfile.write("siren.wav", np.append(np.zeros(8000), siren(16000)), 16000)
+    options = "--preset=fast --num-passes=4 --tracker-steps=300"
+    sh(f"echo siren siren.wav | {TRAIN} {options} --noise=scp:- ark:train.ark siren.mdl")
+    noisy = toy.features(toy.speech + 2 * toy.speech.std() * siren(8000)[: len(toy.speech)])
+    taught, untaught = (Enhancer(load_model(name)).enhance(noisy).means for name in ("siren.mdl", "fast.mdl"))
+    assert toy.error(taught) < 0.7 * toy.error(untaught)
+
+
+@pytest.mark.parametrize(
+    ("samples", "rate", "preset", "message"),
+    [
+        (np.zeros(8000), 8000, "fast", "key hum: the noise is silent"),
+        (np.ones(500) / 2, 8000, "fast", "key hum: the noise is shorter"),
+        (siren(4000), 4000, "fast", "key hum: the noise is at 4000 Hz"),
+        (siren(8000), 8000, "paper", "--noise needs a preset with a tracker"),
+    ],
+    ids=["silent", "short", "narrow", "paper"],
+)
+def test_useless_noise_is_refused(sh, samples, rate, preset, message):
+    soundfile.write("hum.wav", samples, rate)
+    done = sh(f"echo hum hum.wav | {TRAIN} --preset={preset} --noise=scp:- ark:train.ark out", check=False)
+    assert done.returncode == 1
+    assert message in done.stderr
+    assert not Path("out").exists()

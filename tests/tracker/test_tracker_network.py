@@ -58,7 +58,7 @@ def test_simulated_mixtures_depart_from_power_addition_as_real_ones_do(toy):
     real = departure(
         *map(space.to_orthonormal, (toy.clean, toy.features(toy.mixture - toy.speech), toy.noisy))
     )
-    simulator = Simulator(space, [space.to_orthonormal(x) for x in toy.train], np.random.default_rng(0))
+    simulator = Simulator(space, [space.to_orthonormal(x) for x in toy.train], [], np.random.default_rng(0))
     simulated = np.concatenate([departure(*simulator.draw()[:3]) for _ in range(50)])
     assert 0.6 < simulated.std() / real.std() < 1.4
     assert abs(simulated.mean() - real.mean()) < 0.15

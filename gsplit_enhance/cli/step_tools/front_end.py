@@ -10,7 +10,7 @@ from gsplit_enhance import builtin
 from gsplit_enhance.cli.command import kaldi_command
 from gsplit_enhance.cli.feature_options import read_mfcc_config
 from gsplit_enhance.cli.model_files import read_model
-from gsplit_enhance.enhance.misfit import check_same_front_end
+from gsplit_enhance.enhance.wrong_front_end import check_same_front_end
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.frontend.options import MfccOptions
 from gsplit_enhance.kaldi.data_dir import WARP_TABLES, DataDir
@@ -92,7 +92,7 @@ def _config_for_cepstral_model(data: DataDir, folder: Path, model: str, given: s
         return given or str(folder / "conf/mfcc.conf")
     if "feats.scp" in data.tables:
         return ""
-    if not model.startswith("builtin:"):
+    if not model.startswith(builtin.PREFIX):
         raise InputError(f"{folder} has no feats.scp, so give the model's front end as --mfcc-config")
     return model
 

@@ -29,7 +29,7 @@ def _per_span(means: np.ndarray, variances: np.ndarray, span: int) -> Noise:
     return Noise(centres, np.add.reduceat(variances + scatter, starts) / counts)
 
 
-class TrackedMethod:
+class TrackerGuided:
     def __init__(
         self, filter_: Filter, network: Network, dct: np.ndarray, settings: Settings, pause_c0: float
     ) -> None:

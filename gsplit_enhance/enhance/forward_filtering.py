@@ -22,7 +22,7 @@ class Memory:
     frames_done: int = 0
 
 
-class RecursiveMethod:
+class ForwardFiltering:
     def __init__(self, filter_: Filter, dct: np.ndarray) -> None:
         self._filter, self._dct, self._dim = filter_, dct.astype(np.float32), len(dct)
         self._mean_share = (0.65 + 2.7 * np.exp(-np.arange(self._dim) / 2.2)).astype(np.float32)
