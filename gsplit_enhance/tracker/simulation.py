@@ -100,7 +100,7 @@ class Simulator:
     def _noise(self, frames: int) -> np.ndarray:
         rng = self._rng
         if self._recorded and rng.random() < _RECORDED_SHARE:
-            powers = self._recorded[rng.integers(len(self._recorded))]
+            powers = self._recorded[int(rng.integers(len(self._recorded)))]
             missing = max(frames - len(powers), 0)
             return self._cut(np.pad(powers, [(missing, missing), (0, 0)], "reflect"), frames).copy()
         return self._cut(self._noises[rng.integers(_BANK_SIZE)], frames) * self._cut(

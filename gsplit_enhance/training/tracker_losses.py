@@ -66,7 +66,8 @@ class Objective(nn.Module):
 
     def features(self, mixture: Mixture, rng: np.random.Generator) -> Features:
         noisy, clean, _ = mixture
-        size = on_device(np.exp(rng.uniform(*np.log(_DITHER_RANGE), (len(noisy), 1))), noisy.device)
+        low, high = _DITHER_RANGE
+        size = on_device(low * (high / low) ** rng.random((len(noisy), 1)), noisy.device)
         audio = torch.stack([noisy, clean, noisy - clean]) + size * torch.randn_like(noisy)
         extractor = self.extractors[int(rng.integers(len(self.extractors)) * rng.integers(2))]
         return Features(*extractor(audio)[:, :, :_FRAMES].contiguous())

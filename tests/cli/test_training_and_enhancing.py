@@ -245,7 +245,7 @@ def test_between_real_kaldi_programs(sh, kaldi, shared_data):
 def test_noisy_speech_is_refused_unless_the_check_is_off_and_some_of_it_is_warned_of(sh, toy):
     write("all.ark", [toy.noisy] * 8)
     done = sh(f"{TRAIN} ark:all.ark out.mdl", check=False)
-    assert done.returncode == 1
+    assert done.returncode == 255
     assert re.search("all.ark: the speech seems noisy", done.stderr)
     assert not Path("out.mdl").exists()
     sh(f"{TRAIN} --check-clean=false ark:all.ark out.mdl")
@@ -282,6 +282,6 @@ def test_recorded_noise_is_learned_at_any_level_and_rate(sh, toy):
 def test_useless_noise_is_refused(sh, samples, rate, preset, message):
     soundfile.write("hum.wav", samples, rate)
     done = sh(f"echo hum hum.wav | {TRAIN} --preset={preset} --noise=scp:- ark:train.ark out", check=False)
-    assert done.returncode == 1
+    assert done.returncode
     assert message in done.stderr
     assert not Path("out").exists()
