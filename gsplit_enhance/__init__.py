@@ -12,9 +12,11 @@ __version__ = "0.1.0"
 # Imported on first use: the commands must limit NumPy's threads before it loads, and start quickly.
 _MODULES = {
     "AudioEnhancer": "spectral.enhancer",
+    "AudioStream": "spectral.streams",
     "Enhancer": "enhance.enhancer",
     "Estimate": "estimate",
     "FbankOptions": "frontend.options",
+    "FeatureStream": "spectral.streams",
     "InputError": "errors",
     "MfccOptions": "frontend.options",
     "Model": "enhance.model",
@@ -31,9 +33,11 @@ _MODULES = {
 }
 __all__ = [
     "AudioEnhancer",
+    "AudioStream",
     "Enhancer",
     "Estimate",
     "FbankOptions",
+    "FeatureStream",
     "InputError",
     "MfccOptions",
     "Model",
@@ -62,6 +66,7 @@ if TYPE_CHECKING:
     from gsplit_enhance.frontend.transform import splice_transform
     from gsplit_enhance.spectral.enhancer import AudioEnhancer
     from gsplit_enhance.spectral.model import SpectralModel
+    from gsplit_enhance.spectral.streams import AudioStream, FeatureStream
 else:
 
     def __getattr__(name: str) -> object:

@@ -60,40 +60,63 @@ def on_scale_of_dither(samples: Signal, options: FrontEnd) -> Signal:
         return samples
     if samples.ndim != 1:
         raise InputError(f"expected the samples of one channel, not an array of shape {samples.shape}")
-    if abs(options.dither) > _LARGEST_UNIT_SCALE_DITHER and is_unit_scale(samples):
+    if drowns_unit_scale(options) and is_unit_scale(samples):
         return samples * np.float32(FULL_SCALE)
     return samples
 
 
+def drowns_unit_scale(options: FrontEnd) -> bool:
+    return abs(options.dither) > _LARGEST_UNIT_SCALE_DITHER
+
+
 def feature_blocks(samples: Signal, options: FrontEnd, key: str, vtln_warp: float) -> Iterator[np.ndarray]:
     """The features some thousand frames at a time, reading no more of `samples` than those need."""
-    tables = front_end_tables(options, vtln_warp)
-    length, shift = len(tables.window), tables.shift
-    count = _count_frames(len(samples), length, shift, options)
-    work = aligned_empty(tables.work_vectors * LANES)
-    seed = zlib.crc32(key.encode(errors="surrogateescape"))
-    frames_per_call = LANES * max(_SAMPLES_PER_CALL // (LANES * shift), 1)
+    extractor = Extractor(options, key, vtln_warp)
+    if not (count := extractor.count(len(samples))):
+        raise InputError(
+            f"the audio is shorter than one frame: {len(samples)} samples, "
+            f"and {_fewest_samples(options)} are needed"
+        )
+    frames_per_call = LANES * max(_SAMPLES_PER_CALL // (LANES * options.shift_samples), 1)
     for first in range(0, count, frames_per_call):
-        rows = np.empty((min(frames_per_call, count - first), len(tables.feature_starts)), np.float32)
+        yield extractor.rows(samples, first, min(first + frames_per_call, count))
+
+
+class Extractor:
+    """The kernel, set up for one recording."""
+
+    def __init__(self, options: FrontEnd, key: str, vtln_warp: float) -> None:
+        self._options, self._tables = options, front_end_tables(options, vtln_warp)
+        self._work = aligned_empty(self._tables.work_vectors * LANES)
+        self._seed = zlib.crc32(key.encode(errors="surrogateescape"))
+        self.dim = len(self._tables.feature_starts)
+
+    def count(self, num_samples: int) -> int:
+        """The frames in a recording of this length."""
+        needed, shift = _fewest_samples(self._options), self._tables.shift
+        if num_samples < needed:
+            return 0
+        if self._options.style == "psf":  # pads a last, partial frame
+            num_samples += shift - 1
+        return 1 + (num_samples - needed) // shift
+
+    def rows(self, samples: Signal, first: int, stop: int) -> np.ndarray:
+        """Frames from `first`, a multiple of `LANES`, up to `stop`."""
+        tables, options = self._tables, self._options
+        length, shift = len(tables.window), tables.shift
+        rows = np.empty((stop - first, self.dim), np.float32)
         start = first * shift + first_frame_start(options)
         stretch = _stretch(samples, start, start + (len(rows) - 1) * shift + length + LANES, options)
-        _features(rows, stretch, seed + first * length, work, tables)
-        yield rows
+        _features(rows, stretch, self._seed + first * length, self._work, tables)
+        return rows
 
 
 def first_frame_start(options: FrontEnd) -> int:
     return 0 if options.snip_edges else options.shift_samples // 2 - options.frame_samples // 2
 
 
-def _count_frames(num_samples: int, length: int, shift: int, options: FrontEnd) -> int:
-    needed = length if options.snip_edges else shift - shift // 2
-    if num_samples < needed:
-        raise InputError(
-            f"the audio is shorter than one frame: {num_samples} samples, and {needed} are needed"
-        )
-    if options.style == "psf":  # pads a last, partial frame
-        num_samples += shift - 1
-    return 1 + (num_samples - needed) // shift
+def _fewest_samples(options: FrontEnd) -> int:
+    return options.frame_samples if options.snip_edges else options.shift_samples - options.shift_samples // 2
 
 
 def _stretch(samples: Signal, start: int, stop: int, options: FrontEnd) -> np.ndarray:

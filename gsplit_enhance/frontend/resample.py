@@ -31,6 +31,11 @@ class Resampled:
         rate, new_rate = self._rates
         return -(-len(self._signal) * new_rate // rate)
 
+    @property
+    def reach(self) -> int:
+        """How many inputs on each side an output reads."""
+        return int(_polyphase_filters(*self._rates).shape[1] // 2)
+
     def __getitem__(self, span: slice) -> np.ndarray:
         start, stop, _ = span.indices(len(self))
         rate, new_rate = self._rates

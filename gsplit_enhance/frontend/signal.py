@@ -8,7 +8,7 @@ from gsplit_enhance.errors import InputError
 
 FULL_SCALE = 32768
 MAX_AMPLITUDE = 1e12  # above this a power spectrum could overflow single precision
-_UNIT_SCALE_HEADROOM = 8  # mixing and resampling take floats past ±1
+UNIT_SCALE_HEADROOM = 8  # mixing and resampling take floats past ±1
 
 
 class Signal(Protocol):
@@ -28,7 +28,7 @@ def is_unit_scale(samples: np.ndarray) -> bool:
     """Whether these are floats for which 1 is full scale, as soundfile returns, and not near-silence."""
     if samples.dtype.kind != "f" or not samples.size:
         return False
-    return bool(max(samples.max(), -samples.min()) <= _UNIT_SCALE_HEADROOM and (samples % 1).any())
+    return bool(max(samples.max(), -samples.min()) <= UNIT_SCALE_HEADROOM and (samples % 1).any())
 
 
 def zero_extended(signal: Signal, start: int, stop: int) -> np.ndarray:

@@ -10,15 +10,15 @@ from gsplit_enhance.estimate import Estimate
 from gsplit_enhance.frontend.features import feature_blocks, first_frame_start, on_scale_of_dither
 from gsplit_enhance.frontend.options import FrontEnd
 from gsplit_enhance.frontend.resample import at_rate
-from gsplit_enhance.frontend.signal import FULL_SCALE, Signal, is_unit_scale
+from gsplit_enhance.frontend.signal import Signal, is_unit_scale
 from gsplit_enhance.spectral.graph import Graph
 from gsplit_enhance.spectral.grid import AUDIO_STRENGTH
-from gsplit_enhance.spectral.limiter import limited
+from gsplit_enhance.spectral.limiter import sample_limits
+from gsplit_enhance.spectral.live import LiveSignal
 from gsplit_enhance.spectral.model import SpectralModel
 from gsplit_enhance.spectral.signal import EnhancedSignal, SpectralFilter, Threads
+from gsplit_enhance.spectral.streams import AudioStream, FeatureStream
 from gsplit_enhance.spectral.variances import variance_map
-
-_BLOCK_SAMPLES = 1 << 18
 
 
 class AudioEnhancer:
@@ -28,6 +28,7 @@ class AudioEnhancer:
         if not isinstance(model, SpectralModel):
             raise InputError('AudioEnhancer takes a spectral model, such as load_model("builtin:general")')
         self._model, self._graph = model, Graph(model.graph)
+        self._signal_type = LiveSignal if self._graph.is_live else EnhancedSignal
 
     def __reduce__(self) -> tuple[Any, ...]:
         return AudioEnhancer, (self._model,)
@@ -46,14 +47,11 @@ class AudioEnhancer:
         if samples.ndim == 2:
             axis = int(samples.shape[1] >= samples.shape[0])
             return np.apply_along_axis(self.audio, axis, samples, rate, strength)
-        full_scale = 1.0 if is_unit_scale(samples) else FULL_SCALE - 1.0
-        if samples.dtype.kind == "i":
-            full_scale = np.iinfo(samples.dtype).max * (1 - 1e-7)  # float32 would round 2³¹ − 1 up
-        signal, result = self.signal_for_audio(samples, rate, strength), np.empty_like(samples)
-        for start in range(0, len(samples), _BLOCK_SAMPLES):
-            stop = min(start + _BLOCK_SAMPLES, len(samples))
-            block = limited(signal, start, stop, -full_scale, full_scale)
-            result[start:stop] = block.round() if samples.dtype.kind == "i" else block
+        result, done = np.empty_like(samples), 0
+        limits = sample_limits(samples.dtype, is_unit_scale(samples))
+        for block in self.signal_for_audio(samples, rate, strength).limited_blocks(*limits):
+            result[done : done + len(block)] = block.round() if samples.dtype.kind == "i" else block
+            done += len(block)
         return result if strength else samples.copy()
 
     def features(
@@ -74,15 +72,44 @@ class AudioEnhancer:
         blocks = zip(*estimate_blocks(signal, front_end, key, vtln_warp), strict=True)
         return Estimate(*map(np.concatenate, blocks))
 
+    def audio_stream(
+        self, rate: float, strength: float = AUDIO_STRENGTH, unit_scale: bool | None = None
+    ) -> AudioStream:
+        """Begin one channel that arrives in chunks, to come out as from `audio`. Needs a live model.
+
+        `unit_scale` says whether float samples lie within ±1. By default the samples so far decide.
+        """
+        return AudioStream(self._live_filter("audio_gains", strength), rate, unit_scale)
+
+    def feature_stream(
+        self,
+        front_end: FrontEnd,
+        rate: float | None = None,
+        strength: float = 1.0,
+        key: str = "",
+        vtln_warp: float = 1.0,
+        unit_scale: bool | None = None,
+    ) -> FeatureStream:
+        """As `audio_stream`, for the result of `features`."""
+        filter_ = self._live_filter("feature_gains", strength)
+        return FeatureStream(
+            filter_, rate or front_end.sample_frequency, unit_scale, front_end, key, vtln_warp
+        )
+
     def signal_for_audio(
         self, noisy: Signal, rate: float, strength: float, threads: Threads | None = None
     ) -> EnhancedSignal:
-        return EnhancedSignal(noisy, rate, self._filter("audio_gains", strength), threads)
+        return self._signal_type(noisy, rate, self._filter("audio_gains", strength), threads)
 
     def signal_for_features(
         self, noisy: Signal, rate: float, strength: float, threads: Threads | None = None
     ) -> EnhancedSignal:
-        return EnhancedSignal(noisy, rate, self._filter("feature_gains", strength), threads)
+        return self._signal_type(noisy, rate, self._filter("feature_gains", strength), threads)
+
+    def _live_filter(self, gains: str, strength: float) -> SpectralFilter:
+        if not self._graph.is_live:
+            raise InputError("this model reads seconds ahead, so it cannot stream; use builtin:live")
+        return self._filter(gains, strength)
 
     def _filter(self, gains: str, strength: float) -> SpectralFilter:
         check_strength(strength)

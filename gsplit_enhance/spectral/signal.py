@@ -1,6 +1,6 @@
 """A recording that is enhanced as it is read, a piece at a time, so that its length costs no memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from functools import cache, partial
 from typing import NamedTuple
@@ -10,14 +10,18 @@ import numpy as np
 from gsplit_enhance.frontend.signal import Signal, check_amplitude, zero_extended
 from gsplit_enhance.spectral import stft
 from gsplit_enhance.spectral.graph import Graph
+from gsplit_enhance.spectral.limiter import limited
 from gsplit_enhance.spectral.variances import calibrated
 
 PIECE_FRAMES = 1500
 """24 seconds. A longer recording is cut into equal pieces, each seen with context on both sides."""
 CONTEXT_FRAMES = 96
+_BLOCK_SAMPLES = 1 << 17
 
 
 class Piece(NamedTuple):
+    """Some hops, and the variances of the frames that are centred on their edges: one more than the hops."""
+
     samples: np.ndarray
     variances: np.ndarray
 
@@ -81,11 +85,15 @@ class EnhancedSignal:
             return np.empty(0, np.float32)
         size = self._piece_frames * self._hop
         numbers = range(start // size, (stop - 1) // size + 1)
-        for number in [number for number in self._pieces if number < numbers[0]]:
-            del self._pieces[number]
+        self._forget_before(numbers[0])
         return np.concatenate(
             [self._piece(n).samples[max(start - n * size, 0) : stop - n * size] for n in numbers]
         )
+
+    def limited_blocks(self, lowest: float, highest: float) -> Iterator[np.ndarray]:
+        """The whole signal, kept within this range."""
+        for start in range(0, len(self), _BLOCK_SAMPLES):
+            yield limited(self, start, min(start + _BLOCK_SAMPLES, len(self)), lowest, highest)
 
     def variances_at(self, seconds: np.ndarray) -> np.ndarray:
         """The network's variances nearest to these rising times."""
@@ -93,6 +101,9 @@ class EnhancedSignal:
         numbers, rows = np.divmod(frames, self._piece_frames)
         wanted = range(numbers[0], numbers[-1] + 1)
         return np.concatenate([self._piece(n).variances[rows[numbers == n]] for n in wanted])
+
+    def _forget_before(self, number: int) -> None:
+        self._pieces = {later: piece for later, piece in self._pieces.items() if later >= number}
 
     def _piece(self, number: int) -> Piece:
         ahead = self._threads.size if self._threads else 0
@@ -108,5 +119,7 @@ class EnhancedSignal:
         first, last = max(start - CONTEXT_FRAMES, 0), min(stop + CONTEXT_FRAMES, self._frames + 1)
         samples = zero_extended(self._noisy, (first - 1) * self._hop, last * self._hop)
         check_amplitude(samples)
-        work = partial(self._filter.apply, samples, self._hop, slice(start - first, stop - first))
+        return self._soon(partial(self._filter.apply, samples, self._hop, slice(start - first, stop - first)))
+
+    def _soon(self, work: Callable[[], Piece]) -> Callable[[], Piece]:
         return self._threads.pool.submit(work).result if self._threads else cache(work)

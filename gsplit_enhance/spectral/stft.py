@@ -43,6 +43,8 @@ def on_grid(spectrum: np.ndarray) -> np.ndarray:
 def off_grid(gains: np.ndarray, bins: int) -> np.ndarray:
     """Gains for all of the audio's bins. Those above 8 kHz get the mean gain between 7 and 8 kHz."""
     if bins <= BINS:
-        return gains[:, :bins]
-    top = gains[:, -_TOP_BINS:].mean(axis=1, keepdims=True).clip(max=1)
-    return np.hstack([gains, np.broadcast_to(top, (len(gains), bins - BINS))])
+        return gains[..., :bins]
+    wide = np.empty((*gains.shape[:-1], bins), gains.dtype)
+    wide[..., :BINS] = gains
+    wide[..., BINS:] = gains[..., -_TOP_BINS:].mean(axis=-1, keepdims=True).clip(max=1)
+    return wide

@@ -41,17 +41,17 @@ class VarianceMap:
         distances = np.abs(places.clip(0, len(bands) - 1) - np.arange(len(bands))[:, None])
         weights = (1 - distances / max(width, 1)).clip(min=0)
         self._to_channels = (weights / weights.sum(axis=0)).astype(np.float32)
-        self._own_scale = np.float32(1 / width)
+        self._to_own = self._to_channels / np.float32(width)
         self._heard_bands = np.flatnonzero(self._to_channels.any(axis=1))
         self._correlation = shared_error_correlation(places).astype(np.float32)
-        self._projection = projection(options).astype(np.float32)
+        matrix = projection(options).astype(np.float32)
+        self._from_channels, self._from_energy = matrix[:, :-1].copy(), matrix[:, -1] ** 2
+        self._from_own = self._to_own @ self._from_channels.T**2
 
     def __call__(self, band_variances: np.ndarray, features: np.ndarray) -> np.ndarray:
-        shared, own = band_variances[:, 0] @ self._to_channels, band_variances[:, 1] @ self._to_channels
-        own *= self._own_scale
-        from_channels, from_energy = self._projection[:, :-1], self._projection[:, -1]
+        shared, own = band_variances[:, 0] @ self._to_channels, band_variances[:, 1]
         if isinstance(self._options, FbankOptions):
-            variances = (shared + own) @ from_channels.T
+            variances = (shared + own @ self._to_own) @ self._from_channels.T
             if not self._options.use_power:
                 variances /= 4
             if not self._options.use_log_fbank:  # to first order
@@ -59,14 +59,14 @@ class VarianceMap:
                     (variances * np.square(features, dtype=np.float64)).clip(max=1e38).astype(np.float32)
                 )
         else:
-            variances = own @ from_channels.T**2
+            variances = own @ self._from_own
             for start in range(0, len(shared), _FRAMES_AT_ONCE):
-                rows = np.sqrt(shared[start : start + _FRAMES_AT_ONCE, None]) * from_channels
+                rows = np.sqrt(shared[start : start + _FRAMES_AT_ONCE, None]) * self._from_channels
                 mixed = (rows.reshape(-1, rows.shape[2]) @ self._correlation).reshape(rows.shape)
-                variances[start : start + _FRAMES_AT_ONCE] += np.einsum("fdc,fdc->fd", mixed, rows)
+                variances[start : start + _FRAMES_AT_ONCE] += np.vecdot(mixed, rows)
         if self._options.use_energy:
             variances += (
-                band_variances[:, :, self._heard_bands].sum(axis=1).min(axis=1)[:, None] * from_energy**2
+                band_variances[:, :, self._heard_bands].sum(axis=1).min(axis=1)[:, None] * self._from_energy
             )
         return variances
 

@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 import onnx
 import torch
-from onnx import helper, numpy_helper
+from onnx import helper, numpy_helper, parser
 
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.spectral.graph import INPUT, Graph, Outputs
@@ -18,6 +18,26 @@ from gsplit_enhance.training.network import RECURRENT, Design, Network
 
 _HALF = ".half"
 _TOLERANCE = 1e-3
+_FEWEST_EIGHT_BIT_WEIGHTS = 20_000
+_EIGHT_BIT_LINEAR = """
+<domain: "gsplit", opset_import: ["": 17, "com.microsoft": 1]>
+EightBitLinear (inputs, weights, bias) => (outputs) {
+    top = Constant <value = float {127}> ()
+    middle = Constant <value = float {128}> ()
+    least = Constant <value = float {1e-12}> ()
+    sizes = Abs (weights)
+    peaks = ReduceMax <axes = [0], keepdims = 0> (sizes)
+    ranges = Max (peaks, least)
+    steps = Div (ranges, top)
+    scaled = Div (weights, steps)
+    rounded = Round (scaled)
+    shifted = Add (rounded, middle)
+    bytes = Cast <to = 2> (shifted)
+    zero = Cast <to = 2> (middle)
+    outputs = com.microsoft.DynamicQuantizeMatMul (inputs, bytes, steps, zero, bias)
+}
+"""
+"""ONNX Runtime works out all but the last line on loading. Unsigned bytes cannot saturate AVX2's sums."""
 _FIRST_DESIGN = Design((1,), (1, 2, 4, RECURRENT, 2, 1), (1, 1), 32, 32, 256, 128)
 """That of a graph which records none. Two of its layers have other names."""
 
@@ -55,11 +75,17 @@ def from_model(model: SpectralModel) -> tuple[Network, Guide | None]:
 
 
 def _graph(trained: Network) -> bytes:
-    """The ONNX graph, checked against PyTorch on an input of another length than the one traced."""
+    """The ONNX graph, checked against PyTorch on an input of another length than the one traced.
+
+    A causal network's graph takes one frame at a time.
+    """
     network = Network(trained.design).eval().requires_grad_(False)
     network.load_state_dict({name: weights.half() for name, weights in trained.state_dict().items()})
     rng = np.random.default_rng(0)
-    traced, other = (rng.standard_normal((1, frames, BINS, 2), dtype=np.float32) for frames in (50, 77))
+    causal = network.design.causal
+    traced, other = (
+        rng.standard_normal((1, n, BINS, 2), dtype=np.float32) for n in (1 if causal else 50, 77)
+    )
     past = network(torch.from_numpy(traced))[len(Outputs._fields) :]
     states = [f"state_{number}" for number in range(len(past))]
     with warnings.catch_warnings(action="ignore"):
@@ -69,7 +95,7 @@ def _graph(trained: Network) -> bytes:
             buffer := io.BytesIO(),  # type: ignore[arg-type]
             input_names=[INPUT, *states],
             output_names=[*Outputs._fields, *(f"next_{name}" for name in states)],
-            dynamic_axes={name: {1: "frames"} for name in (INPUT, *Outputs._fields)},
+            dynamic_axes=None if causal else {name: {1: "frames"} for name in (INPUT, *Outputs._fields)},
             opset_version=17,
             do_constant_folding=False,  # keeps the weights under their names; ONNX Runtime folds on loading
             keep_initializers_as_inputs=True,  # or else equal weights would be merged
@@ -85,7 +111,7 @@ def _graph(trained: Network) -> bytes:
             raise InputError(
                 f"the exported graph's {name} differ from PyTorch's; try other versions of the libraries"
             )
-    return graph
+    return _with_eight_bit_products(proto).SerializeToString() if causal else graph
 
 
 def _with_half_weights(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -96,4 +122,22 @@ def _with_half_weights(model: onnx.ModelProto) -> onnx.ModelProto:
             numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float16), name + _HALF)
         )
         model.graph.node.insert(0, helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))
+    return model
+
+
+def _with_eight_bit_products(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Run the large linear layers in 8 bits. For one frame, their time goes into reading the weights."""
+    sizes = {tensor.name.removesuffix(_HALF): np.prod(tensor.dims) for tensor in model.graph.initializer}
+    makers = {node.output[0]: node for node in model.graph.node}
+    for node in [node for node in model.graph.node if node.op_type == "Add" and node.input[0] in sizes]:
+        bias, product = node.input[0], makers[node.input[1]]
+        if product.op_type != "MatMul":
+            continue
+        if sizes[makers[product.input[1]].input[0]] >= _FEWEST_EIGHT_BIT_WEIGHTS:  # through a transposition
+            node.CopyFrom(
+                helper.make_node("EightBitLinear", [*product.input, bias], node.output, domain="gsplit")
+            )
+            model.graph.node.remove(product)
+    model.functions.append(parser.parse_function(_EIGHT_BIT_LINEAR))
+    model.opset_import.extend([helper.make_opsetid("gsplit", 1), helper.make_opsetid("com.microsoft", 1)])
     return model

@@ -1,9 +1,12 @@
 """What the network reads from a spectrum. None of it depends on the recording's level."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from gsplit_enhance.spectral.grid import BINS
 from gsplit_enhance.training.layers import State
 
 ROWS = 128
@@ -17,6 +20,10 @@ _FORGETTING = 0.01
 
 
 def rows_to_bins(rows: Tensor) -> Tensor:
+    if rows.shape[1] == 1:
+        bins = torch.arange(BINS, device=rows.device)
+        coarse_row = (_FINE_ROWS + (bins - _FINE_ROWS) // _COARSE_BINS).clamp(max=ROWS - 1)
+        return rows.index_select(2, torch.where(bins < _FINE_ROWS, bins, coarse_row))
     coarse = rows[..., _FINE_ROWS:, None].expand(-1, -1, -1, _COARSE_BINS).flatten(2)
     return torch.cat([rows[..., :_FINE_ROWS], coarse, rows[..., -1:]], dim=2)
 
@@ -45,16 +52,21 @@ def causal_cues(spectrum: Tensor, state: State) -> Tensor:
     heard, power = (power > 1e-15).float(), power + 1e-20
     logs = torch.log(rows + _SILENCE * power)
     sums = _decaying_sums(torch.cat([logs * heard, power, heard], dim=2), state)
-    usual, level = (sums[..., :-1] / (sums[..., -1:] + 1e-3)).split([ROWS, 1], dim=2)
+    totals, count = sums.split([ROWS + 1, 1], dim=2)
+    usual, level = (totals / (count + 1e-3)).split([ROWS, 1], dim=2)
     log_power, height = (logs - torch.log(level)).clamp(min=-20), ((logs - usual) * heard).clamp(-12, 18)
-    phases = state.extended(_phases(spectrum, power), 1)
-    return torch.stack([log_power / 4 + 1, height / 3, *_phase_cues(phases[:, 1:], phases[:, :-1])], dim=3)
+    phases = _phases(spectrum, power)
+    return torch.stack([log_power / 4 + 1, height / 3, *_phase_cues(phases, state.delayed(phases))], dim=3)
 
 
 def _decaying_sums(series: Tensor, state: State) -> Tensor:
     """sₜ = a sₜ₋₁ + xₜ, as aᵗ (s₀ + Σ a⁻ᵏ xₖ). That stays within float32 for some thousand frames."""
+    before = state.recall(series, len(series), 1, series.shape[2])
+    if series.shape[1] == 1:
+        state.keep(sums := math.exp(-_FORGETTING) * before + series)
+        return sums
     growth = torch.exp(torch.full_like(series[:1, :, :1], _FORGETTING).cumsum(dim=1))
-    sums = (state.recall(series, len(series), 1, series.shape[2]) + (series * growth).cumsum(dim=1)) / growth
+    sums = (before + (series * growth).cumsum(dim=1)) / growth
     state.keep(sums[:, -1:])
     return sums
 

@@ -1,4 +1,8 @@
-"""Layers on tensors whose channels come last, the order in which CPUs run them fastest."""
+"""Layers on tensors whose channels come last, the order in which CPUs run them fastest.
+
+A causal network is exported for one frame, where each operator's overhead outweighs its work. The branches
+for one frame, here and in `inputs`, give the same values with fewer operators.
+"""
 
 from collections.abc import Sequence
 
@@ -33,6 +37,14 @@ class State:
         )
         self.keep(whole[:, -frames:])
         return whole
+
+    def delayed(self, sequence: Tensor) -> Tensor:
+        """(batch, frames, ...) one frame earlier."""
+        if sequence.shape[1] > 1:
+            return self.extended(sequence, 1)[:, :-1]
+        before = self.recall(sequence, *sequence.shape)
+        self.keep(sequence)
+        return before
 
 
 class GridConvolution(nn.Conv2d):
@@ -115,11 +127,25 @@ class RecurrentBlock(nn.Module):
             if self.memory.bidirectional:
                 outputs = self.memory(inputs)[0]
             else:
-                outputs, last = self.memory(
-                    inputs, state.recall(inputs, 1, len(inputs), self.memory.hidden_size)
-                )
-                state.keep(last)
+                outputs = self._onwards(inputs, state.recall(inputs, len(inputs), 1, self.memory.hidden_size))
+                state.keep(outputs if inputs.shape[1] == 1 else outputs[:, -1:])
         return hidden + self.out(outputs)
+
+    def _onwards(self, inputs: Tensor, last: Tensor) -> Tensor:
+        """The GRU's outputs after `last`. One frame is written as products, which `export` makes 8-bit."""
+        gru, size = self.memory, self.memory.hidden_size
+        if inputs.shape[1] > 1:
+            return gru(inputs, last.transpose(0, 1).contiguous())[0]
+        weights = dict(gru.named_parameters())
+        (gates, news), (past_gates, past) = (
+            functional.linear(values, weights[f"weight_{side}_l0"], weights[f"bias_{side}_l0"]).split(
+                [2 * size, size], dim=2
+            )
+            for values, side in ((inputs, "ih"), (last, "hh"))
+        )
+        reset, update = torch.sigmoid(gates + past_gates).split(size, dim=2)
+        candidate = torch.tanh(news + reset * past)
+        return candidate + update * (last - candidate)
 
 
 class BandBlock(RecurrentBlock):
