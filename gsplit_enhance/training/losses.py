@@ -64,7 +64,7 @@ class Objective(nn.Module):
             phonetic,
             core_loss,
             _audio_loss(audio_gains, spectrum, self.analysis.spectrum(clean)),
-            self._variance_loss(variances[:, frames], (estimate - target).detach()),
+            self._variance_loss(variances.index_select(1, frames), (estimate - target).detach()),
         )
 
     def _phonetic_losses(
@@ -76,7 +76,7 @@ class Objective(nn.Module):
         wanted = _softened(self.guide.classifier(target))
         frames = nearest_grid_frames(-(-target.shape[1] // STRIDE), core.device, STRIDE)
         with reduced_precision(core):
-            predicted = self.guide.head(core[:, frames // design.stride]).float()
+            predicted = self.guide.head(core.index_select(1, frames // design.stride)).float()
         return [
             functional.kl_div(_softened(logits), wanted, reduction="batchmean", log_target=True)
             for logits in (self.guide.classifier(estimate), predicted)
