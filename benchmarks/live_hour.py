@@ -4,7 +4,7 @@ WAV_SCP is a part of `read`: keys are CONDITION-UTTERANCE, and one condition is 
 utterances in a fixed random order, so the noise changes with each, and then a long pause. The rounds repeat.
 """
 
-import resource
+import os
 from pathlib import Path
 
 import click
@@ -42,12 +42,12 @@ def main(model: str, rounds: int, wav_scp: Path) -> None:
         for number, (found, wanted) in enumerate(zip(estimates, clean, strict=True)):
             for distances in (every,) if number else (every, first):
                 distances.add(found[: len(wanted)] - wanted)
-        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        megabytes = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20
         click.echo(
             f"| {name} | {every.root_mean_square:.3f} | {first.root_mean_square:.3f} | {megabytes:.0f} |"
         )
 
-    click.echo("| | distance | of the first utterance | peak MB |\n|---|---|---|---|")
+    click.echo("| | distance | of the first utterance | MB in use |\n|---|---|---|---|")
     report("not enhanced", [compute_mfcc(samples, BANDS) for samples in noisy])
     report("each utterance alone", [enhancer.features(samples, BANDS).means for samples in noisy])
     stream, sent, received, after = enhancer.feature_stream(BANDS), 0, 0, ""

@@ -24,20 +24,13 @@ _MOST_SCALE_EXPONENT = 8
 
 
 class LiveFilter:
-    """`SpectralFilter` for one recording. Its output is one hop behind its input.
-
-    Attributes:
-        variances: the network's for the last frame, until the next step. Multiply them by strength².
-    """
+    """`SpectralFilter` for one recording. Its output is one hop behind its input."""
 
     def __init__(self, filter_: SpectralFilter, hop: int) -> None:
-        self._state, self._hop = filter_.graph.start(), hop
-        self._gains, self.variances = (
-            getattr(self._state.outputs, filter_.gains),
-            self._state.outputs.variances,
-        )
+        self._state, self._hop, self._strength = filter_.graph.start(), hop, np.float32(filter_.strength)
+        self._gains = getattr(self._state.outputs, filter_.gains)
         self._analysis = sine_window(hop)
-        self._synthesis = self._analysis * np.float32(filter_.strength)
+        self._synthesis = self._analysis * self._strength
         self._frame, self._overlap = np.zeros(2 * hop, np.float32), np.zeros(hop, np.float32)
         self._earlier, self._later = self._frame[:hop], self._frame[hop:]
         self._has_heard = False
@@ -56,6 +49,16 @@ class LiveFilter:
         enhanced, self._overlap = self._overlap + change[: self._hop], change[self._hop :]
         enhanced += self._earlier
         return enhanced
+
+    def variances(self) -> np.ndarray:
+        """Those of the newest frame."""
+        return self._strength**2 * self._state.outputs.variances
+
+    def apply(self, hops: np.ndarray) -> Piece:
+        enhanced, variances = np.empty_like(hops), np.tile(self.variances(), (len(hops) + 1, 1, 1))
+        for number, hop in enumerate(hops):
+            enhanced[number], variances[number + 1] = self.step(hop), self.variances()
+        return Piece(enhanced.ravel(), variances)
 
 
 def _scale_for(opening: np.ndarray) -> np.float32:
@@ -101,10 +104,4 @@ class LiveSignal(EnhancedSignal):
         if not number:
             self._live = LiveFilter(self._filter, self._hop)
             self._live.step(hops[0])
-        return self._soon(partial(self._continued, self._live, hops[1:]))
-
-    def _continued(self, live: LiveFilter, hops: np.ndarray) -> Piece:
-        enhanced, variances = np.empty_like(hops), np.tile(live.variances, (len(hops) + 1, 1, 1))
-        for number, hop in enumerate(hops):
-            enhanced[number], variances[number + 1] = live.step(hop), live.variances
-        return Piece(enhanced.ravel(), np.float32(self._filter.strength) ** 2 * variances)
+        return self._soon(partial(self._live.apply, hops[1:]))

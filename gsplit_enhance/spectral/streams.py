@@ -79,7 +79,7 @@ class _Hops:
 class AudioStream:
     """Returns samples of the type and scale that it is given, and in all as many.
 
-    A sample comes out once at most `delay` later ones have gone in: under two hops, or 32 ms.
+    A sample comes out once at most `delay` later ones have gone in: under two hops, or about 32 ms.
     """
 
     def __init__(self, filter_: SpectralFilter, rate: float, unit_scale: bool | None) -> None:
@@ -109,8 +109,8 @@ class AudioStream:
 class FeatureStream:
     """Returns features with their variances.
 
-    A frame comes out once at most `delay` samples after its last have gone in: 32 ms, and up to 1 ms more if
-    the audio is resampled.
+    A frame comes out once at most `delay` samples after its last have gone in: about 32 ms, and up to 1 ms
+    more if the audio is resampled.
     """
 
     def __init__(
@@ -129,7 +129,7 @@ class FeatureStream:
             self._resampler = ResamplingStream(int(rate), int(front_end.sample_frequency))
             self.delay += self._resampler.delay
         self._centre = first_frame_start(front_end) + front_end.frame_samples / 2
-        self._shift, self._variance_scale = front_end.shift_samples, np.float32(filter_.strength) ** 2
+        self._shift = front_end.shift_samples
         self._variances: list[np.ndarray] = []  # the network's, from its frame `_first_kept` on
         self._first_kept = 0
 
@@ -146,7 +146,7 @@ class FeatureStream:
         for hop in hops:
             is_scaled = self._hops.is_unit_scale and drowns_unit_scale(self._front_end)
             ready.append(hop * FULL_SCALE if is_scaled else hop)
-            self._variances.append(self._variance_scale * self._hops.filter.variances)
+            self._variances.append(self._hops.filter.variances())
         if is_last and ready:
             self._variances.pop()  # that frame is centred past the end
         samples = ready[0] if len(ready) == 1 else np.concatenate([_NOTHING, *ready])
