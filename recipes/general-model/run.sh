@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Usage: recipes/general-model/run.sh --work DIR [--steps N] [--num-threads N] [--stage N] [--stop-stage N]
 #
-# Rebuild builtin:general from the public sources in sources.txt, as DIR/general.mdl. It needs git, Kaldi's and
-# OpenFst's programs on PATH, the extra `train`, and 6 GB of disk. Training takes about 2 hours on two cores, and
+# Rebuild builtin:general from the public sources in sources.txt and packages.txt, as DIR/general.mdl. It needs git,
+# unzip, FFmpeg, apt-get with Debian 12's package lists, Kaldi's and OpenFst's programs on PATH, the extra `train`, and
+# 10 GB of disk. Training takes about 2 hours on two cores, and
 # after an interruption the same command resumes it. gsplit_enhance/builtin/README.md credits the data.
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -10,7 +11,7 @@ here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 . "$here/../lib/recipe.sh"
 
 # Only the named folders are downloaded, and git checks them against the commit's hash.
-fetch_sources() {
+fetch_repositories() {
   local name repository commit patterns folder
   while read -r name repository commit patterns; do
     folder=$work/sources/$name
@@ -20,6 +21,28 @@ fetch_sources() {
     git -C "$folder" fetch --quiet --depth=1 --filter=blob:none origin "$commit"
     git -C "$folder" checkout --quiet "$commit"
   done < <(grep -v '^#' "$here/sources.txt")
+}
+
+fetch_packages() {
+  local name package checksum pattern folder
+  while read -r name package checksum pattern; do
+    folder=$work/sources/$name
+    mkdir -p "$folder"
+    (cd "$folder" && apt-get download -qq "$package")
+    sha256sum --check --quiet <<<"$checksum $(echo "$folder"/*.deb)" || die "$package has another checksum"
+    dpkg-deb --fsys-tarfile "$folder"/*.deb | tar -x -C "$folder" --wildcards "$pattern" '*/copyright'
+    rm "$folder"/*.deb
+  done < <(grep -v '^#' "$here/packages.txt")
+  # 0 A.D. keeps all its data in one archive.
+  folder=$work/sources/noise/0ad
+  unzip -qo "$folder/usr/share/games/0ad/mods/public/public.zip" 'audio/ambient/*' audio/LICENSE.txt -d "$folder"
+  rm -r "$folder/usr/share/games"
+}
+
+fetch_sources() {
+  require_programs git apt-get dpkg-deb unzip ffmpeg
+  fetch_repositories
+  fetch_packages
 }
 
 prepare_audio() {
