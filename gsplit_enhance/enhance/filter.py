@@ -8,7 +8,9 @@ from gsplit_enhance.enhance.kernel.arguments import (
     Noise,
     Observation,
     Rule,
+    Shape,
     State,
+    Tables,
 )
 from gsplit_enhance.enhance.settings import Settings
 from gsplit_enhance.estimate import Estimate
@@ -19,17 +21,27 @@ from gsplit_enhance.prior.regimes import Regimes
 from gsplit_enhance.simd import LANES
 from gsplit_enhance.simd.memory import aligned, aligned_empty, padded
 from gsplit_enhance.simd.standalone import StandaloneKernel
+from gsplit_enhance.simd.target import target
 
 SMALLEST_VARIANCE = 1e-4
 
-_sweep = StandaloneKernel("gsplit_enhance.enhance.kernel.sweep", "sweep", constants=6)
-_NO_VECTOR, _NO_MATRIX = np.zeros(0, np.float32), np.zeros((0, 0), np.float32)
+_filter_dynamic = StandaloneKernel("gsplit_enhance.enhance.kernel.dynamic", "filter_dynamic", constants=1)
+_filter_static = StandaloneKernel("gsplit_enhance.enhance.kernel.static", "filter_static", constants=1)
 
 
-def _in_lanes(array: np.ndarray) -> np.ndarray:
-    """(J, ...) to (blocks, ..., 16). Spare lanes repeat the last regime and get no probability."""
+def _in_lanes(array: np.ndarray, lanes: int) -> np.ndarray:
+    """(J, ...) to (blocks, ..., lanes). Spare lanes repeat the last regime and get no probability."""
     full = np.concatenate([array, np.repeat(array[-1:], -len(array) % LANES, axis=0)])
-    return aligned(np.moveaxis(full.reshape(len(full) // LANES, LANES, *array.shape[1:]), 1, -1))
+    return aligned(np.moveaxis(full.reshape(len(full) // lanes, lanes, *array.shape[1:]), 1, -1))
+
+
+def _lane_prior(regimes: Regimes, lanes: int) -> LanePrior:
+    return LanePrior(
+        _in_lanes(regimes.dynamics, lanes),
+        _in_lanes(regimes.offsets, lanes),
+        _in_lanes(regimes.covariances, lanes),
+        padded(regimes.transitions) if regimes.is_dynamic else np.zeros((0, 0), np.float32),
+    )
 
 
 def _observation(space: CepstralSpace) -> Observation:
@@ -63,34 +75,31 @@ class Filter:
     """
 
     def __init__(self, regimes: Regimes, space: CepstralSpace, settings: Settings) -> None:
-        self._observation = _observation(space)
-        self._regimes, self._chain, self._rule = regimes, Chain(regimes), _rule(settings)
-        self._prior = LanePrior(
-            _in_lanes(regimes.dynamics),
-            _in_lanes(regimes.offsets),
-            _in_lanes(regimes.covariances),
-            padded(regimes.transitions) if regimes.is_dynamic else _NO_MATRIX,
-        )
+        observation, rule, lanes = _observation(space), _rule(settings), target().register_lanes
+        self._regimes, self._chain = regimes, Chain(regimes)
+        self._tables = Tables(observation, _lane_prior(regimes, lanes), rule)
         self.span = 1 if regimes.is_dynamic or settings.num_iters > 1 else settings.span
-        directions = self._rule.offsets.shape[1]
-        cosine_count, pairs = self._observation.cosines.shape
-        self._constants = (regimes.dim, pairs, cosine_count, self.span, directions, int(regimes.is_dynamic))
+        cosines, pairs = observation.cosines.shape
+        self._shape = Shape(lanes, regimes.dim, pairs, cosines, self.span, directions=rule.offsets.shape[1])
 
     def initial_state(self) -> State:
         regimes = self._regimes
-        first = padded(regimes.weights) if regimes.is_dynamic else _NO_VECTOR
-        return State(regimes.mean.astype(np.float32), regimes.covariance.astype(np.float32), first)
+        return State(
+            regimes.mean.astype(np.float32), regimes.covariance.astype(np.float32), padded(regimes.weights)
+        )
 
     def run(self, frames: np.ndarray, noise: Noise, state: State | None = None) -> Estimate:
         """Dynamic regimes use the frames so far, and continue from `state`; static regimes use them all."""
         frames = np.array(frames, np.float32, order="C")
         noise = Noise(*(np.array(part, np.float32, order="C") for part in noise))
         out = Estimate(np.empty_like(frames), np.empty_like(frames))
-        evidence = aligned_empty(len(frames), self._chain.size)
-        arguments = (frames, noise, self._observation, self._prior, self._rule, state or self.initial_state())
-        _sweep(*self._constants, *arguments, Beliefs(evidence, _NO_MATRIX), out)
-        if not self._regimes.is_dynamic:
+        inputs = (self._shape, self._tables, frames, noise)
+        if self._regimes.is_dynamic:
+            _filter_dynamic(*inputs, state or self.initial_state(), aligned_empty(self._chain.size), out)
+        else:
+            evidence = aligned_empty(len(frames), self._chain.size)
+            _filter_static(*inputs, Beliefs(evidence, evidence, is_smoothed=False), out)
             smoothed, _ = self._chain.smooth(evidence)
-            _sweep(*self._constants, *arguments, Beliefs(evidence, smoothed), out)
+            _filter_static(*inputs, Beliefs(evidence, smoothed, is_smoothed=True), out)
         np.maximum(out.variances, SMALLEST_VARIANCE, out=out.variances)
         return out

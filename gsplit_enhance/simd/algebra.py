@@ -1,113 +1,73 @@
-"""Linear algebra on tiles: 16 small problems at once, every scalar step one vector instruction."""
+"""Linear algebra on tiles: one small problem in each lane, every scalar step one vector instruction."""
 
-import functools
-import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from gsplit_enhance.simd import LANES
-from gsplit_enhance.simd.compile import HAS_WIDE_REGISTERS, subroutine
-from gsplit_enhance.simd.lanes import FLOATS, FUSE, Vector, call_llvm, log, splat
-from gsplit_enhance.simd.tiles import Tile, TileType, height, width
+from gsplit_enhance.simd.blocks import Block, View, keep_rolled
+from gsplit_enhance.simd.compile import subroutine
+from gsplit_enhance.simd.lanes import FUSE, Vector, call_llvm, log, splat
+from gsplit_enhance.simd.target import target
+from gsplit_enhance.simd.tiles import Tile, TileType, height, lanes_of, width
 
-_Entry = tuple[int, int]
-_ACCUMULATORS, _BLOCK_WIDTH = (20, 4) if HAS_WIDE_REGISTERS else (6, 2)
-
-
-def _even_ranges(size: int, longest: int) -> list[range]:
-    count = -(-size // longest)
-    return [range(size * part // count, size * (part + 1) // count) for part in range(count)]
+_TALLEST_BLOCK = 4
 
 
-def _blocks(out: TileType) -> Iterator[list[_Entry]]:
-    """The entries of `out`, in rectangles whose sums fit in registers."""
-    rows, columns = out.shape
-    bands = _even_ranges(rows, _ACCUMULATORS // min(columns, _BLOCK_WIDTH))
-    for band, stripe in itertools.product(bands, _even_ranges(columns, _BLOCK_WIDTH)):
-        if entries := [(i, j) for i in band for j in stripe if out.triangle * (i - j) >= 0]:
-            yield entries
+def _spare_registers(kind: TileType) -> int:
+    """How many sums fit in registers, beside one factor."""
+    return 24 if target().has_wide_registers else 15 * 8 // kind.entry.lanes
 
 
-class _Emitter:
-    """Emits code for entries of a tile whose indices are known at compile time."""
+def _even_ranges(start: int, stop: int, longest: int) -> list[range]:
+    size, count = stop - start, -(-(stop - start) // longest)
+    return [range(start + size * part // count, start + size * (part + 1) // count) for part in range(count)]
 
-    def __init__(self, context: Any, builder: Any, kind: TileType, pointer: Any) -> None:
-        self.context, self.builder, self.kind, self.pointer = context, builder, kind, pointer
 
-    def _indices(self, entry: tuple[Any, Any]) -> list[Any]:
-        return [cgutils.intp_t(index) if isinstance(index, int) else index for index in entry]
-
-    def __getitem__(self, entry: tuple[Any, Any]) -> Any:
-        return self.kind.read(self.context, self.builder, self.pointer, self._indices(entry))
-
-    def __setitem__(self, entry: tuple[Any, Any], value: Any) -> None:
-        self.builder.store(
-            value, self.kind.address(self.builder, self.pointer, self._indices(entry)), align=4
+def _rectangles(out: TileType) -> Iterator[tuple[range, range]]:
+    """Cover `out`, or its lower triangle, in pieces whose sums and one side's factors fit in registers."""
+    (rows, columns), registers = out.shape, _spare_registers(out)
+    if columns <= 2:
+        yield from (
+            (band, range(columns)) for band in _even_ranges(0, rows, (registers - columns) // columns)
         )
+        return
+    for band in _even_ranges(0, rows, _TALLEST_BLOCK):
+        widest = max(registers // (len(band) + 1), (registers - len(band)) // len(band))
+        for stripe in _even_ranges(0, band.start if out.triangle else columns, widest):
+            yield band, stripe
+        if out.triangle:
+            yield band, band
 
 
-def _keep_rolled(module: Any, back_edge: Any) -> None:
-    """Unrolled, the filter's loops overflow the CPU's cache of decoded instructions."""
-    loop = ir.MDValue(module, [], name=str(len(module.metadata)))
-    loop.operands = (loop, module.add_metadata(["llvm.loop.unroll.disable"]))
-    back_edge.set_metadata("llvm.loop", loop)
+def _views(builder: Any, signature: Any, values: Any) -> list[View]:
+    return [View(builder, *tile) for tile in zip(signature.args, values, strict=True)]
 
 
-def _accumulate(
-    starts: dict[_Entry, Any], instruction: str, a: _Emitter, b: _Emitter, inner: range
-) -> dict[_Entry, Any]:
-    """starts[i, j] ± Σₖ a[i, k] b[k, j], as one loop over k that keeps all the sums in registers."""
-    if not inner:
-        return starts
-    builder, index = a.builder, cgutils.intp_t
-    before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
-    builder.branch(body)
-    builder.position_at_end(body)
-    k, so_far = builder.phi(index), {entry: builder.phi(FLOATS) for entry in starts}
-    left, right = functools.cache(lambda i: a[i, k]), functools.cache(lambda j: b[k, j])
-    sums = {}
-    for (i, j), total in so_far.items():
-        sums[i, j] = getattr(builder, instruction)(
-            total, builder.fmul(left(i), right(j), flags=FUSE), flags=FUSE
-        )
-        total.add_incoming(starts[i, j], before)
-        total.add_incoming(sums[i, j], body)
-    following = builder.add(k, index(1))
-    k.add_incoming(index(inner.start), before)
-    k.add_incoming(following, body)
-    _keep_rolled(
-        builder.module, builder.cbranch(builder.icmp_signed("<", following, index(inner.stop)), body, after)
-    )
-    builder.position_at_end(after)
-    return sums
-
-
-def _product(kinds: tuple[TileType, TileType, TileType], accumulate: bool, instruction: str) -> Any:
-    (rows, columns), (a_rows, inner), triangle = kinds[0].shape, kinds[1].shape, kinds[1].triangle
+def _product(kinds: tuple[TileType, TileType, TileType], accumulates: bool, instruction: str) -> Any:
+    (rows, columns), (a_rows, inner) = kinds[0].shape, kinds[1].shape
     if rows != a_rows or kinds[2].shape != (inner, columns):
         return None
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        out, a, b = (_Emitter(context, builder, *tile) for tile in zip(kinds, values, strict=True))
-        for entries in _blocks(out.kind):
-            starts = {entry: out[entry] if accumulate else FLOATS(None) for entry in entries}
-            non_zero = range(
-                entries[0][0] if triangle < 0 else 0, entries[-1][0] + 1 if triangle > 0 else inner
-            )
-            for entry, total in _accumulate(starts, instruction, a, b, non_zero).items():
-                out[entry] = total
+        out, a, b = _views(builder, signature, values)
+        for band, stripe in _rectangles(out.kind):
+            top, left = band.start, stripe.start
+            entries = [(i - top, j - left) for i in band for j in stripe if j <= i or not out.kind.triangle]
+            if len(stripe) > len(band):  # The shorter side's factors wait in registers.
+                entries.sort(key=lambda entry: entry[::-1])
+            block = Block(tuple(entries), accumulates, instruction)
+            store = block.store if min(rows, columns) <= 2 else block.store_by_call
+            store(out.at(top, left), a.at(top, 0), b.at(0, left), inner)
 
     return types.void(*kinds), generate
 
 
 @intrinsic
 def multiply(_: Any, out: Any, a: Any, b: Any) -> Any:
-    """out = a b. A triangular `a` must hold zeros in its other half; `out` overlaps neither."""
+    """out = a b, where `out` overlaps neither."""
     return _product((out, a, b), False, "fadd")
 
 
@@ -146,38 +106,86 @@ def mirror(square: Tile) -> None:
 
 
 @intrinsic
-def _invert_cholesky(_: Any, square: Any) -> Any:
-    """By columns, Lᵢⱼ = (Sᵢⱼ − Σₖ LᵢₖLⱼₖ) / Lⱼⱼ; then by rows, Xᵢⱼ = −Σₖ LᵢₖXₖⱼ / Lᵢᵢ for X = L⁻¹."""
+def cholesky(_: Any, square: Any) -> Any:
+    """Factor S = L Lᵀ, given by its lower triangle, in place. Returns L, whose diagonal holds 1 / Lⱼⱼ.
+
+    By columns, Lᵢⱼ = (Sᵢⱼ − Σₖ LᵢₖLⱼₖ) / Lⱼⱼ.
+    """
     size = square.shape[0]
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        tile = _Emitter(context, builder, square, values[0])
-        flipped = _Emitter(context, builder, TileType(square.shape, square.strides[::-1]), values[0])
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (tile,) = _views(builder, signature, values)
         for j in range(size):
-            for rows in _even_ranges(size - j, _ACCUMULATORS):
-                starts = {(j + i, j): tile[j + i, j] for i in rows}
-                for (i, _), entry in _accumulate(starts, "fsub", tile, flipped, range(j)).items():
-                    if i == j:  # The diagonal holds 1 / Lⱼⱼ, which is Xⱼⱼ already.
-                        tile[j, j] = builder.fdiv(FLOATS([1.0] * LANES), call_llvm(builder, "sqrt", entry))
-                    else:
-                        tile[i, j], tile[j, i] = builder.fmul(entry, tile[j, j]), FLOATS(None)
-        for i in range(1, size):
-            for columns in _even_ranges(i, _ACCUMULATORS):
-                starts = {(i, j): FLOATS(None) for j in columns}
-                for position, entry in _accumulate(starts, "fsub", tile, tile, range(columns[0], i)).items():
-                    tile[position] = builder.fmul(entry, tile[i, i])
+            for rows in _even_ranges(j, size, _spare_registers(square) - 1):
+                block = Block(tuple((i, 0) for i in range(len(rows))), True, "fsub")
+                sums = block.sums(
+                    tile.at(rows.start, j), tile.at(rows.start, 0), tile.transposed().at(0, j), j
+                )
+                if rows.start == j:  # The root and the division need not wait for each other.
+                    scale = builder.fmul(
+                        call_llvm(builder, "sqrt", sums[0]), builder.fdiv(sums[0].type(1.0), sums[0])
+                    )
+                for i, total in zip(rows, sums, strict=True):
+                    tile.write(i, j, scale if i == j else builder.fmul(total, scale))
+        return values[0]
 
-    return types.void(square), generate
+    return TileType(square.entry, square.shape, square.strides, triangle=1)(square), generate
 
 
 @subroutine
-def invert_cholesky(square: Tile) -> Vector:
-    """Replace S, given by its lower triangle, with L⁻¹, where S = L Lᵀ. Returns ½ log det S."""
-    _invert_cholesky(square)
-    half_log_determinant, pivots = splat(0.0), splat(1.0)
-    for j in range(height(square)):
-        pivots *= square[j, j]
-        if j % 8 == 7 or j == height(square) - 1:  # One logarithm serves eight pivots without overflow.
-            half_log_determinant -= log(pivots)
-            pivots = splat(1.0)
-    return half_log_determinant
+def half_log_determinant(factor: Tile) -> Vector:
+    """½ log det S, from its `cholesky`."""
+    total, pivots = splat(0.0, lanes_of(factor)), splat(1.0, lanes_of(factor))
+    for j in range(height(factor)):
+        pivots *= factor[j, j]
+        if j % 8 == 7 or j == height(factor) - 1:  # One logarithm serves eight pivots without overflow.
+            total -= log(pivots)
+            pivots = splat(1.0, lanes_of(factor))
+    return total
+
+
+def _solve_column(factor: View, column: View) -> None:
+    """With no loop, since each entry waits for the last and the CPU must see far ahead."""
+    builder, order = factor.builder, range(column.kind.shape[0])[:: factor.kind.triangle]
+    remaining = {i: column.read(i, 0) for i in order}
+    for k in order:
+        solved = builder.fmul(remaining.pop(k), factor.read(k, k))
+        column.write(k, 0, solved)
+        for i, rest in remaining.items():
+            remaining[i] = builder.fsub(rest, builder.fmul(factor.read(i, k), solved, flags=FUSE), flags=FUSE)
+
+
+def _solve_rows(factor: View, right: View) -> None:
+    """Xᵢⱼ = (Bᵢⱼ − Σₖ LᵢₖXₖⱼ) / Lᵢᵢ."""
+    builder, (rows, columns) = factor.builder, right.kind.shape
+
+    def finish_row(part: View, i: Any, sums: list[Any]) -> None:
+        scale = factor.read(i, i)
+        for j, total in enumerate(sums):
+            part.write(i, j, builder.fmul(total, scale))
+
+    for stripe in _even_ranges(0, columns, _spare_registers(right.kind) - 1):
+        part, block = (
+            right.at(0, stripe.start),
+            Block(tuple((0, j) for j in range(len(stripe))), True, "fsub"),
+        )
+        finish_row(part, 0, block.sums(part, factor, part, 0))
+        with cgutils.for_range(builder, cgutils.intp_t(rows), start=cgutils.intp_t(1)) as loop:
+            i = loop.index
+            finish_row(part, i, block.sums(part.at(i, 0), factor.at(i, 0), part, i))
+            last = builder.block
+        keep_rolled(builder.module, last.terminator)
+
+
+@intrinsic
+def solve(_: Any, factor: Any, right: Any) -> Any:
+    """Overwrite B with L⁻¹B and return it. L is from `cholesky`; for one column, it may be `transposed`."""
+    rows, columns = right.shape
+    if factor.shape != (rows, rows) or factor.triangle not in ((1, -1) if columns == 1 else (1,)):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (_solve_column if columns == 1 else _solve_rows)(*_views(builder, signature, values))
+        return values[1]
+
+    return right(factor, right), generate

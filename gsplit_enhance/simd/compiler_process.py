@@ -16,11 +16,15 @@ from typing import Any
 
 import numpy as np
 
-from gsplit_enhance.simd.linker import MachineCode
+from gsplit_enhance.simd.machine_code import MachineCode
 
 _MAX_CPU_SECONDS = 900
-# Kernels are vector instructions with no Python form, so Numba's switch for debugging cannot apply to them.
-_SETTINGS = {"NUMBA_DISABLE_JIT": "0", "OPENBLAS_NUM_THREADS": "1"}
+_SETTINGS = {
+    "NUMBA_OPT": "0",  # `compile_kernel` optimises once, where Numba would again in every caller
+    "NUMBA_DISABLE_JIT": "0",  # kernels are vector instructions, with no Python form
+    "NUMBA_DISABLE_INTEL_SVML": "1",  # a job that runs the kernel will not have loaded that library
+    "OPENBLAS_NUM_THREADS": "1",
+}
 
 
 def compile_apart(module: str, name: str, constants: int, arguments: tuple[Any, ...]) -> MachineCode:

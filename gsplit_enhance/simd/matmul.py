@@ -7,12 +7,13 @@ results are the same for any chunking of the frames.
 import numpy as np
 
 from gsplit_enhance.simd import LANES
-from gsplit_enhance.simd.compile import HAS_WIDE_REGISTERS, inline, kernel, subroutine
+from gsplit_enhance.simd.compile import inline, kernel, subroutine
 from gsplit_enhance.simd.lanes import load, splat, store
+from gsplit_enhance.simd.target import target
 from gsplit_enhance.simd.tiles import column, matrix
 
 _ROWS = 6
-_VECTORS = 4 if HAS_WIDE_REGISTERS else 1
+_VECTORS = 4 if target().has_wide_registers else 1
 
 
 @inline

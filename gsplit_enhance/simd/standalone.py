@@ -15,18 +15,21 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from gsplit_enhance.simd.cache import announcement, argument_kinds, cache_roots, locked_cache, sources_digest
-from gsplit_enhance.simd.linker import MachineCode, link
+import numpy as np
+
+from gsplit_enhance.simd.cache import argument_kinds, cache_root, locked, sources_digest
+from gsplit_enhance.simd.machine_code import MachineCode, load
 
 _log = logging.getLogger(__name__)
 _loading = threading.Lock()
+_NOT_KEPT = "not kept, since {} cannot be written; set NUMBA_CACHE_DIR to a folder that can"
 
 
 class StandaloneKernel:
     """The `@kernel` called `name` in `module`, with the same `constants`.
 
     `module`, and with it Numba, is imported only by the compiler's process. A kernel takes arrays,
-    numbers and tuples of those. It returns numbers or nothing, never an array.
+    numbers and tuples of those. It returns one number or nothing, and neither allocates arrays nor raises.
     """
 
     def __init__(self, module: str, name: str, constants: int = 0) -> None:
@@ -38,27 +41,28 @@ class StandaloneKernel:
         if (entry_point := self._entry_points.get(key)) is None:
             with _loading:
                 if key not in self._entry_points:
-                    self._entry_points[key] = link(self._machine_code(key, arguments))
+                    self._entry_points[key] = load(self._machine_code(key, arguments))
             entry_point = self._entry_points[key]
         return entry_point(arguments)
 
     def _machine_code(self, key: tuple[Any, ...], arguments: tuple[Any, ...]) -> MachineCode:
-        folder_name = f"{self._name}-{sources_digest(self._module)}"
-        variant = f"{self._module} {[int(size) for size in key[0]]} {key[1]}"
-        file_name = hashlib.sha256(variant.encode()).hexdigest()[:16] + ".code"
-        for root in cache_roots():
-            if code := _read(root / folder_name / file_name):
+        folder = cache_root() / f"{self._name}-{sources_digest(self._module)}"
+        variant = f"{self._module} {[np.array(constant).tolist() for constant in key[0]]} {key[1]}"
+        path = folder / (hashlib.sha256(variant.encode()).hexdigest()[:16] + ".code")
+        if code := _read(path):
+            return code
+        with locked(folder) as is_writable:
+            if code := _read(path):  # another job held the lock first
                 return code
-        with locked_cache(folder_name) as folder:
-            if folder and (code := _read(folder / file_name)):  # another job held the lock first
-                return code
-            _log.info(announcement(self._name, folder))
+            fate = f"kept in {folder}" if is_writable else _NOT_KEPT.format(cache_root())
+            _log.info(
+                "Compiling %s for this CPU; this takes some seconds, and the result is %s", self._name, fate
+            )
             from gsplit_enhance.simd.compiler_process import compile_apart  # seldom needed
 
             code = compile_apart(self._module, self._name, self._constants, arguments)
-            if folder:
-                with contextlib.suppress(OSError):  # a full disk costs the next job a compile, no more
-                    (folder / file_name).write_bytes(zlib.compress(marshal.dumps(tuple(code))))
+            with contextlib.suppress(OSError):  # a full disk costs the next job a compile, no more
+                path.write_bytes(zlib.compress(marshal.dumps(tuple(code))))
             return code
 
 

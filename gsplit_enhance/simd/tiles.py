@@ -1,6 +1,6 @@
 """Tiles: small arrays of vectors whose shape is fixed at compile time.
 
-A D×D tile is 16 matrices side by side, and `tile[i, j]` is a vector. Shapes must be literal
+A D×D tile is one matrix in each lane, and `tile[i, j]` is a vector. Shapes must be literal
 integers, that is, constants or a kernel's `constants`. A tile is a bare pointer: it owns no memory
 and checks no bounds.
 """
@@ -14,83 +14,84 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from gsplit_enhance.simd.lanes import FLOATS, as_vector, is_float_buffer, vector
+from gsplit_enhance.simd.lanes import VectorType, as_vector, is_float_buffer, vector_type
 
 Tile = Any
 """Annotation for a tile inside a kernel."""
 
 
 class TileType(types.Type):
-    """`triangle` is 1 for a lower and -1 for an upper triangular view; a `shared` tile stores scalars."""
+    """`entry` is a vector type, or float32 if shared. `triangle` is 1 for a lower view, -1 for an upper."""
 
     def __init__(
-        self, shape: tuple[int, ...], strides: tuple[int, ...] = (), triangle: int = 0, shared: bool = False
+        self, entry: Any, shape: tuple[int, ...], strides: tuple[int, ...] = (), triangle: int = 0
     ) -> None:
-        self.shape, self.triangle, self.shared = shape, triangle, shared
+        self.entry, self.shape, self.triangle = entry, shape, triangle
         self.strides = strides or tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
-        super().__init__(name=f"Tile({shape}, {self.strides}, {triangle}, {shared})")
+        super().__init__(name=f"Tile({entry}, {shape}, {self.strides}, {triangle})")
 
     def address(self, builder: Any, pointer: Any, indices: Any) -> Any:
         for index, stride in zip(indices, self.strides, strict=True):
+            index = cgutils.intp_t(index) if isinstance(index, int) else index
             pointer = builder.gep(pointer, [builder.mul(index, index.type(stride))], inbounds=True)
         return pointer
-
-    def read(self, context: Any, builder: Any, pointer: Any, indices: Any) -> Any:
-        value = builder.load(self.address(builder, pointer, indices), align=4)
-        return as_vector(context, builder, value, types.float32 if self.shared else vector)
 
 
 @register_model(TileType)
 class _TileModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, (FLOATS.element if numba_type.shared else FLOATS).as_pointer())
+        super().__init__(manager, numba_type, manager[numba_type.entry].get_value_type().as_pointer())
 
 
-def _tile_type(sizes: Any) -> TileType | None:
-    if all(isinstance(size, types.IntegerLiteral) for size in sizes):
-        return TileType(tuple(size.literal_value for size in sizes))
+def _tile_type(entry: Any, *sizes: Any) -> TileType | None:
+    if entry and all(isinstance(size, types.IntegerLiteral) for size in sizes):
+        return TileType(entry, tuple(size.literal_value for size in sizes))
     return None
 
 
 def _on_stack(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    kind = signature.return_type
     with builder.goto_entry_block():
-        memory = builder.alloca(ir.ArrayType(FLOATS, max(1, math.prod(signature.return_type.shape))))
-    return builder.bitcast(memory, FLOATS.as_pointer())
+        memory = builder.alloca(ir.ArrayType(kind.entry.floats, max(1, math.prod(kind.shape))))
+    return builder.bitcast(memory, kind.entry.floats.as_pointer())
 
 
 @intrinsic(prefer_literal=True)
-def column(_: Any, size: Any) -> Any:
+def column(_: Any, size: Any, lanes: Any = None) -> Any:
     """An uninitialised one-dimensional tile on the stack, valid until the calling function returns."""
-    kind = _tile_type([size])
-    return kind and (kind(size), _on_stack)
+    kind = _tile_type(vector_type(lanes), size)
+    return kind and (kind(size, lanes or types.none), _on_stack)
 
 
 @intrinsic(prefer_literal=True)
-def matrix(_: Any, rows: Any, columns: Any) -> Any:
+def matrix(_: Any, rows: Any, columns: Any, lanes: Any = None) -> Any:
     """An uninitialised two-dimensional tile on the stack, valid until the calling function returns."""
-    kind = _tile_type([rows, columns])
-    return kind and (kind(rows, columns), _on_stack)
+    kind = _tile_type(vector_type(lanes), rows, columns)
+    return kind and (kind(rows, columns, lanes or types.none), _on_stack)
 
 
 def _in_array(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    kind, data = (
+        signature.return_type,
+        context.make_array(signature.args[0])(context, builder, values[0]).data,
+    )
     index = context.cast(builder, values[1], signature.args[1], types.intp)
-    offset = builder.mul(index, index.type(math.prod(signature.return_type.shape)))
-    return builder.gep(builder.bitcast(data, FLOATS.as_pointer()), [offset])
+    offset = builder.mul(index, index.type(math.prod(kind.shape)))
+    return builder.gep(builder.bitcast(data, kind.entry.floats.as_pointer()), [offset])
 
 
 @intrinsic(prefer_literal=True)
-def column_at(_: Any, array: Any, index: Any, size: Any) -> Any:
-    """A view of `array.reshape(-1, size, 16)[index]`. The caller keeps the array alive."""
-    kind = _tile_type([size]) if is_float_buffer(array) else None
-    return kind and (kind(array, index, size), _in_array)
+def column_at(_: Any, array: Any, index: Any, size: Any, lanes: Any = None) -> Any:
+    """A view of `array.reshape(-1, size, lanes)[index]`. The caller keeps the array alive."""
+    kind = _tile_type(vector_type(lanes), size) if is_float_buffer(array) else None
+    return kind and (kind(array, index, size, lanes or types.none), _in_array)
 
 
 @intrinsic(prefer_literal=True)
-def matrix_at(_: Any, array: Any, index: Any, rows: Any, columns: Any) -> Any:
-    """A view of `array.reshape(-1, rows, columns, 16)[index]`. The caller keeps the array alive."""
-    kind = _tile_type([rows, columns]) if is_float_buffer(array) else None
-    return kind and (kind(array, index, rows, columns), _in_array)
+def matrix_at(_: Any, array: Any, index: Any, rows: Any, columns: Any, lanes: Any = None) -> Any:
+    """A view of `array.reshape(-1, rows, columns, lanes)[index]`. The caller keeps the array alive."""
+    kind = _tile_type(vector_type(lanes), rows, columns) if is_float_buffer(array) else None
+    return kind and (kind(array, index, rows, columns, lanes or types.none), _in_array)
 
 
 @intrinsic(prefer_literal=True)
@@ -100,8 +101,8 @@ def shared(_: Any, array: Any, rows: Any, columns: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return context.make_array(array)(context, builder, values[0]).data
 
-    kind = _tile_type([rows, columns]) if is_float_buffer(array) else None
-    return kind and (TileType(kind.shape, shared=True)(array, rows, columns), generate)
+    kind = _tile_type(types.float32, rows, columns) if is_float_buffer(array) else None
+    return kind and (kind(array, rows, columns), generate)
 
 
 def _same_pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -111,21 +112,21 @@ def _same_pointer(context: Any, builder: Any, signature: Any, values: Any) -> An
 @intrinsic
 def transposed(_: Any, tile: Any) -> Any:
     """A view with the axes reversed."""
-    return TileType(tile.shape[::-1], tile.strides[::-1], -tile.triangle, tile.shared)(tile), _same_pointer
+    return TileType(tile.entry, tile.shape[::-1], tile.strides[::-1], -tile.triangle)(tile), _same_pointer
 
 
 @intrinsic
 def lower(_: Any, tile: Any) -> Any:
-    """A view that tells products to use, or to fill, the lower triangle only."""
-    return TileType(tile.shape, tile.strides, triangle=1)(tile), _same_pointer
+    """A view that tells a product to fill, or a solve to use, the lower triangle only."""
+    return TileType(tile.entry, tile.shape, tile.strides, triangle=1)(tile), _same_pointer
 
 
 def _alternate_rows(tile: TileType, first: int) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return tile.address(builder, values[0], [cgutils.intp_t(first), cgutils.intp_t(0)])
+        return tile.address(builder, values[0], [first, 0])
 
     shape, strides = ((tile.shape[0] + 1 - first) // 2, tile.shape[1]), (2 * tile.strides[0], tile.strides[1])
-    return TileType(shape, strides, shared=tile.shared)(tile), generate
+    return TileType(tile.entry, shape, strides)(tile), generate
 
 
 @intrinsic
@@ -140,48 +141,59 @@ def odd_rows(_: Any, tile: Any) -> Any:
     return _alternate_rows(tile, 1)
 
 
-def _indices(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
-    index = signature.args[1]
-    if isinstance(index, types.BaseTuple):
-        pairs = zip(cgutils.unpack_tuple(builder, values[1]), index, strict=True)
-        return [context.cast(builder, value, kind, types.intp) for value, kind in pairs]
-    return [context.cast(builder, values[1], index, types.intp)]
+def _indexed(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """The address of `tile[index]`."""
+    tile, index = signature.args[:2]
+    is_tuple = isinstance(index, types.BaseTuple)
+    pairs = (
+        zip(cgutils.unpack_tuple(builder, values[1]), index, strict=True)
+        if is_tuple
+        else [(values[1], index)]
+    )
+    return tile.address(builder, values[0], [context.cast(builder, *pair, types.intp) for pair in pairs])
 
 
 @type_callable(operator.getitem)
 def _type_getitem(context: Any) -> Any:
-    return lambda tile, index: vector if isinstance(tile, TileType) else None
+    return lambda tile, index: tile.entry if isinstance(tile, TileType) else None
 
 
 @lower_builtin(operator.getitem, TileType, types.Any)
 def _getitem(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return signature.args[0].read(context, builder, values[0], _indices(context, builder, signature, values))
+    return builder.load(_indexed(context, builder, signature, values), align=4)
 
 
 @type_callable(operator.setitem)
 def _type_setitem(context: Any) -> Any:
-    return lambda tile, index, value: types.void if isinstance(tile, TileType) and not tile.shared else None
+    def result_type(tile: Any, index: Any, value: Any) -> Any:
+        return types.void if isinstance(tile, TileType) and isinstance(tile.entry, VectorType) else None
+
+    return result_type
 
 
 @lower_builtin(operator.setitem, TileType, types.Any, types.Any)
 def _setitem(context: Any, builder: Any, signature: Any, values: Any) -> None:
-    value = as_vector(context, builder, values[2], signature.args[2])
-    address = signature.args[0].address(builder, values[0], _indices(context, builder, signature, values))
-    builder.store(value, address, align=4)
+    value = as_vector(context, builder, values[2], signature.args[2], signature.args[0].entry)
+    builder.store(value, _indexed(context, builder, signature, values), align=4)
 
 
-def _extent(tile: Any, axis: int) -> Any:
-    size = tile.shape[axis]
+def _literal(tile: Any, size: int) -> Any:
     return types.literal(size)(tile), lambda context, *_: context.get_constant(types.intp, size)
 
 
 @intrinsic
 def height(_: Any, tile: Any) -> Any:
     """The first extent, as a literal that can shape further tiles."""
-    return _extent(tile, 0)
+    return _literal(tile, tile.shape[0])
 
 
 @intrinsic
 def width(_: Any, tile: Any) -> Any:
-    """The last extent, as a literal that can shape further tiles."""
-    return _extent(tile, -1)
+    """The last extent, likewise."""
+    return _literal(tile, tile.shape[-1])
+
+
+@intrinsic
+def lanes_of(_: Any, tile: Any) -> Any:
+    """The number of lanes, likewise."""
+    return _literal(tile, tile.entry.lanes)

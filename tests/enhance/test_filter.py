@@ -13,6 +13,7 @@ from gsplit_enhance.enhance.presets import PRESETS
 from gsplit_enhance.frontend.space import CepstralSpace
 from gsplit_enhance.gaussian import split_scheme
 from gsplit_enhance.prior.regimes import Regimes
+from gsplit_enhance.simd.target import Target
 
 PAPER, ACCURATE = PRESETS["paper"].settings, PRESETS["accurate"].settings
 
@@ -68,6 +69,15 @@ def test_kernel_equals_the_transcription(shape, settings):
     assert np.abs(means - case[1]).max() > 1  # The filter has real work to do.
     np.testing.assert_allclose(found.means, means, atol=1e-2)
     np.testing.assert_allclose(found.variances, variances, atol=1e-2, rtol=1e-2)
+
+
+@pytest.mark.parametrize(("dynamic", "settings"), [(True, PAPER), (False, ACCURATE)])
+def test_processors_of_either_register_width_agree(dynamic, settings, monkeypatch):
+    case, found = problem(35, dynamic), []
+    for lanes in (8, 16):
+        monkeypatch.setattr(Target, "register_lanes", lanes)
+        found.append(filtered(*case, settings))
+    np.testing.assert_allclose(*found, atol=1e-3, rtol=1e-3)
 
 
 def test_iterations_change_nothing_where_the_model_is_linear():

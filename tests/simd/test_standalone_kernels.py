@@ -17,14 +17,22 @@ from gsplit_enhance.simd.compile import kernel
 @kernel(constants=1)
 def scaled_sum(count, parts):
     matrix, (scale, column) = parts
-    if column >= matrix.shape[1]:
-        raise IndexError("no such column")
-    terms = np.empty(count)
     total = 0.0
     for row in range(count):
-        terms[row] = scale * matrix[row, column]
-        total += terms[row // 2]
+        total += scale * matrix[row // 2, column]
     return total
+
+@kernel()
+def describe(out, whole, real, flag):
+    out[0], out[1], out[2] = whole, real, flag
+
+@kernel()
+def count_rows(matrix):
+    return len(matrix)
+
+@kernel()
+def allocate(size):
+    return np.ones(size).sum()
 """
 PRELUDE = """
 import logging, sys, numpy as np
@@ -41,12 +49,7 @@ FROM_CACHE = "27.0 False\n"
 def start(tmp_path):
     (tmp_path / "example").mkdir()
     (tmp_path / "example" / "kernels.py").write_text(KERNELS)
-    (tmp_path / "tmp").mkdir()
-    places = {
-        "NUMBA_CACHE_DIR": "",
-        "XDG_CACHE_HOME": str(tmp_path / "cache"),
-        "TMPDIR": str(tmp_path / "tmp"),
-    }
+    places = {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": str(tmp_path / "cache")}
 
     def start_python(code="", before="", **variables):
         return subprocess.Popen(
@@ -86,14 +89,31 @@ def test_damage_another_cpu_and_new_sources_each_recompile(start, tmp_path):
     assert compiles(start(), "37.0 False\n")
 
 
-def test_an_unwritable_home_falls_back_to_a_private_temporary_folder(start, tmp_path):
+def test_an_unwritable_cache_costs_a_compile_and_names_the_remedy(start, tmp_path):
     (tmp_path / "cache").touch()  # unlike permissions, a file in the way stops root too
-    assert compiles(start())
-    assert output(start()) == FROM_CACHE
-    (tmp_path / "tmp" / f"gsplit-enhance-{os.getuid()}").chmod(0o777)
-    distrustful = output(start())
-    assert "not kept" in distrustful
-    assert distrustful.endswith(FROM_CACHE)
+    text = output(start())
+    assert "not kept" in text
+    assert "set NUMBA_CACHE_DIR" in text
+    assert text.endswith(FROM_CACHE)
+    assert compiles(start(NUMBA_CACHE_DIR="chosen"))
+    assert output(start(NUMBA_CACHE_DIR="chosen")) == FROM_CACHE
+
+
+def test_numbers_pass_in_and_out_and_no_array_is_held(start):
+    code = (
+        "out = np.zeros(3); references = sys.getrefcount(out)\n"
+        "describe = StandaloneKernel('example.kernels', 'describe')\n"
+        "nothing = describe(out, np.int32(-7), np.float32(1.5), True)\n"
+        "rows = StandaloneKernel('example.kernels', 'count_rows')(np.zeros((5, 0)))\n"
+        "print(nothing, out.tolist(), rows, sys.getrefcount(out) - references)"
+    )
+    assert output(start(code)).endswith("None [-7.0, 1.5, 1.0] 5 0\n")
+
+
+def test_a_kernel_that_needs_numbas_runtime_stops_with_the_reason(start):
+    code = "StandaloneKernel('example.kernels', 'allocate')(3)"
+    no_core_file = "import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))"
+    assert "a kernel allocated an array or raised" in output(start(code, before=no_core_file))
 
 
 def test_numbas_debugging_switches_do_no_harm(start):
@@ -145,20 +165,18 @@ def test_a_stuck_compile_is_announced_to_others_and_ends_with_its_job(start, tmp
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
-def test_cached_code_needs_no_lock_raises_exceptions_and_lives_beside_numba(start, tmp_path):
+def test_cached_code_needs_no_lock_and_lives_beside_numba(start, tmp_path):
     output(start())
     (lock,) = (tmp_path / "cache").rglob("lock")
     lock.unlink()
     lock.mkdir()  # as in a read-only cache, the lock cannot be opened
     text = output(
         start(
-            "try: scaled_sum(3, (strided, (1.0, 3)))\n"
-            "except IndexError as error: print(error)\n"
             "from example.kernels import scaled_sum as imported\n"
             "print(imported(1, (np.eye(2, dtype='f'), (2, 0))))"
         )
     )
-    assert text.startswith(FROM_CACHE + "no such column\n")
+    assert text.startswith(FROM_CACHE)
     assert text.endswith("2.0\n")
 
 

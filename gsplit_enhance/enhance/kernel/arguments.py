@@ -5,6 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 
+class Shape(NamedTuple):
+    """The sizes that are fixed at compile time: regimes in a block, D, ⌈M/2⌉, 2D − 1, the span and L."""
+
+    lanes: int
+    dim: int
+    pairs: int
+    cosines: int
+    span: int
+    directions: int
+
+
 class Observation(NamedTuple):
     """The observation model's tables for the lower ⌈M/2⌉ mel channels, each paired with its mirror image.
 
@@ -21,7 +32,7 @@ class Observation(NamedTuple):
 
 
 class LanePrior(NamedTuple):
-    """The regimes in B blocks of 16, lanes last: A (B, D, D, 16), b (B, D, 16), Q, and T as (J, 16 B)."""
+    """The regimes in B blocks, lanes last: A (B, D, D, lanes), b (B, D, lanes), Q, and T as (J, B lanes)."""
 
     dynamics: np.ndarray
     offsets: np.ndarray
@@ -40,6 +51,14 @@ class Rule(NamedTuple):
     likelihood_scale: float
 
 
+class Tables(NamedTuple):
+    """All that stays the same from utterance to utterance."""
+
+    observation: Observation
+    prior: LanePrior
+    rule: Rule
+
+
 class Noise(NamedTuple):
     """Means and variances of the noise cepstra: one row for each span of frames, or one for all."""
 
@@ -56,7 +75,8 @@ class State(NamedTuple):
 
 
 class Beliefs(NamedTuple):
-    """Each regime's log-likelihood and, once the chain is smoothed, its probability, both (T, 16 B)."""
+    """Each static regime's log-likelihood and, once `is_smoothed`, its probability, both (T, B lanes)."""
 
     evidence: np.ndarray
     smoothed: np.ndarray
+    is_smoothed: bool

@@ -1,36 +1,49 @@
-"""The dominant eigenvectors of the predictive Gaussian, along which it is split."""
+"""The dominant eigenvectors of the predictive Gaussian, along which it is split.
 
-from gsplit_enhance.simd.algebra import multiply
+Noise is independent from frame to frame, so the joint covariance is block diagonal: a full block for speech,
+and the noise's variances. Each eigenvector therefore lies in one of the two.
+"""
+
+from typing import NamedTuple
+
+from gsplit_enhance.simd.algebra import copy, multiply
 from gsplit_enhance.simd.compile import subroutine
 from gsplit_enhance.simd.lanes import maximum, splat, sqrt, where_greater
-from gsplit_enhance.simd.tiles import Tile, height, matrix, width
+from gsplit_enhance.simd.tiles import Tile, height, lanes_of, matrix, width
 
 POWER_ITERATIONS = 5
 
 
+class Directions(NamedTuple):
+    """The speech and noise parts (D×L) of the eigenvectors, scaled to u = √λ v."""
+
+    speech: Tile
+    noise: Tile
+
+
 @subroutine
-def _take_dominant(speech: Tile, noise: Tile, along_speech: Tile, along_noise: Tile, index: int) -> None:
-    """Move the largest eigenvector, scaled to u = √λ v, out of the covariance into column `index`.
+def _find_dominant(speech: Tile, noise: Tile, out: Directions, index: int) -> None:
+    """Put the largest eigenvector into column `index`.
 
     Taking u = Pv / √(vᵀPv) makes uᵀP⁻¹u = 1, equation (15), and leaves P − uuᵀ positive semi-definite
     even where the power iteration has not converged.
     """
-    size = height(speech)
-    guess, image = matrix(size, 1), matrix(size, 1)
-    largest_speech, largest_noise = splat(0.0), splat(0.0)
+    size, lanes = height(speech), lanes_of(speech)
+    guess, image = matrix(size, 1, lanes), matrix(size, 1, lanes)
+    largest_speech, largest_noise = splat(0.0, lanes), splat(0.0, lanes)
     for d in range(size):
-        image[d, 0] = 0.0
+        guess[d, 0] = 0.0
     for d in range(size):
         for i in range(size):
-            image[i, 0] = where_greater(speech[d, d], largest_speech, speech[i, d], image[i, 0])
+            guess[i, 0] = where_greater(speech[d, d], largest_speech, speech[i, d], guess[i, 0])
         largest_speech = maximum(largest_speech, speech[d, d])
         largest_noise = maximum(largest_noise, noise[d, 0])
     scale = 1.0 / maximum(largest_speech, 1e-12)
-    for _ in range(POWER_ITERATIONS):
+    for iteration in range(POWER_ITERATIONS):
         for d in range(size):
-            guess[d, 0] = image[d, 0] * scale
+            guess[d, 0] = (image[d, 0] if iteration else guess[d, 0]) * scale
         multiply(image, speech, guess)
-    energy, length = splat(1e-30), splat(1e-18)
+    energy, length = splat(1e-30, lanes), splat(1e-18, lanes)
     for d in range(size):
         energy += guess[d, 0] * image[d, 0]
         length += guess[d, 0] * guess[d, 0]
@@ -39,31 +52,28 @@ def _take_dominant(speech: Tile, noise: Tile, along_speech: Tile, along_noise: T
     for d in range(size):
         chosen = where_greater(largest_noise, noise[d, 0], 0.0, unclaimed)
         unclaimed -= chosen
-        along_speech[d, index] = image[d, 0] * normaliser
-        along_noise[d, index] = chosen * sqrt(noise[d, 0])
+        out.speech[d, index] = image[d, 0] * normaliser
+        out.noise[d, index] = chosen * sqrt(noise[d, 0])
 
 
 @subroutine
-def _add_outer(
-    speech: Tile, noise: Tile, along_speech: Tile, along_noise: Tile, index: int, factor: float
-) -> None:
+def _deflate(speech: Tile, noise: Tile, found: Directions, index: int) -> None:
+    """Σ ← Σ − uuᵀ."""
     for i in range(height(speech)):
-        scaled = factor * along_speech[i, index]
         for j in range(height(speech)):
-            speech[i, j] += scaled * along_speech[j, index]
-        noise[i, 0] = maximum(noise[i, 0] + factor * along_noise[i, index] * along_noise[i, index], 0.0)
+            speech[i, j] -= found.speech[i, index] * found.speech[j, index]
+        noise[i, 0] = maximum(noise[i, 0] - found.noise[i, index] * found.noise[i, index], 0.0)
 
 
 @subroutine
-def split_covariance(speech: Tile, noise: Tile, along_speech: Tile, along_noise: Tile, beta: float) -> None:
-    """Find the L dominant directions uₗ of the joint state and replace its covariance with Σ − β Σₗ uₗuₗᵀ.
-
-    Noise is independent from frame to frame, so the predictive covariance is block diagonal: the full
-    `speech` block and the `noise` variances. Each eigenvector therefore lies in one of the two.
-    """
-    last = width(along_speech) - 1
-    for index in range(last + 1):
-        _take_dominant(speech, noise, along_speech, along_noise, index)
-        _add_outer(speech, noise, along_speech, along_noise, index, -beta if index == last else -1.0)
-    for index in range(last):
-        _add_outer(speech, noise, along_speech, along_noise, index, 1.0 - beta)
+def find_directions(speech_covariance: Tile, noise_variances: Tile, out: Directions) -> None:
+    size, lanes = height(speech_covariance), lanes_of(speech_covariance)
+    if width(out.speech) > 0:
+        _find_dominant(speech_covariance, noise_variances, out, 0)
+    if width(out.speech) > 1:
+        speech_left, noise_left = matrix(size, size, lanes), matrix(size, 1, lanes)
+        copy(speech_left, speech_covariance)
+        copy(noise_left, noise_variances)
+        for index in range(1, width(out.speech)):
+            _deflate(speech_left, noise_left, out, index - 1)
+            _find_dominant(speech_left, noise_left, out, index)

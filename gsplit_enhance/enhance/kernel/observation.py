@@ -1,4 +1,4 @@
-"""The phase-sensitive observation model, linearised for 16 hypotheses at once.
+"""The phase-sensitive observation model, linearised for one hypothesis in each lane.
 
 With s = Dᵀ(x − n) in the mel channels, g = sigmoid(s) and z² = 4g(1 − g),
 
@@ -10,16 +10,20 @@ Even cosines are symmetric about the middle channel and odd ones antisymmetric. 
 in pairs, m and its mirror image, and each sum over them takes half the products.
 """
 
+from gsplit_enhance.enhance.kernel.arguments import Observation, Shape
 from gsplit_enhance.simd.algebra import multiply
 from gsplit_enhance.simd.compile import inline, subroutine
-from gsplit_enhance.simd.lanes import Vector, absolute, exp, log, maximum, minimum, where_greater
-from gsplit_enhance.simd.tiles import Tile, even_rows, height, matrix, odd_rows, transposed
+from gsplit_enhance.simd.lanes import Vector, absolute, log1p, maximum, unclipped_exp, where_greater
+from gsplit_enhance.simd.tiles import Tile, even_rows, matrix, odd_rows, shared, transposed
+
+SLOPES, SPREADS = 0, 1
+"""The columns of the cosine sums: of g, for H, and of z²σ², for the phase covariance."""
 
 
 @inline
 def _decay(gap: Vector) -> Vector:
     """The weaker source's power over the stronger's."""
-    return exp(-minimum(absolute(gap), 30.0))
+    return unclipped_exp(maximum(-absolute(gap), -30.0))
 
 
 @inline
@@ -31,29 +35,32 @@ def _channel(gap: Vector, ratio: Vector, phase_variance: Vector) -> tuple[Vector
     return (
         where_greater(gap, 0.0, larger, smaller),
         spread,
-        maximum(gap, 0.0) + log(1.0 + ratio) - 0.5 * spread,
+        maximum(gap, 0.0) + log1p(ratio) - 0.5 * spread,
     )
 
 
 @inline
-def _sandwich(out: Tile, sums: Tile, which: int) -> None:
-    """The lower triangle of D diag(w) Dᵀ, which is Toeplitz plus Hankel in the cosine sums of w."""
-    for i in range(1, height(out)):
-        out[i, 0] = 2**0.5 * sums[i, which]
-        for j in range(1, i + 1):
-            out[i, j] = sums[i - j, which] + sums[i + j, which]
-    out[0, 0] = sums[0, which]
+def sandwich(cosine_sums: Tile, which: int, i: int, j: int) -> Vector:
+    """Entry i ≥ j of D diag(w) Dᵀ, which is Toeplitz plus Hankel in the cosine sums of w."""
+    if j:
+        return cosine_sums[i - j, which] + cosine_sums[i + j, which]
+    return 2**0.5 * cosine_sums[i, which] if i else cosine_sums[0, which]
 
 
 @subroutine
-def linearise(
-    model: tuple[Tile, Tile, Tile, Tile], gap: Tile, lift: Tile, jacobian: Tile, phase: Tile
-) -> None:
-    """At x − n = `gap`, fill E[y] − n (`lift`) and the lower triangles of H and the phase covariance."""
-    to_channels, from_channels, cosines, phase_variances = model
-    pairs = height(phase_variances)
-    even, odd, ratios = matrix(pairs, 1), matrix(pairs, 1), matrix(pairs, 2)
-    even_weights, odd_weights, sums = matrix(pairs, 2), matrix(pairs, 2), matrix(height(cosines), 2)
+def linearise(shape: Shape, model: Observation, gap: Tile, lift: Tile, cosine_sums: Tile) -> None:
+    """At x − n = `gap`, fill E[y] − n (`lift`) and the two columns of `cosine_sums`."""
+    dim, pairs, lanes = shape.dim, shape.pairs, shape.lanes
+    to_channels, from_channels = (
+        shared(model.to_channels, dim, pairs),
+        shared(model.from_channels, dim, pairs),
+    )
+    cosines, phase_variances = (
+        shared(model.cosines, shape.cosines, pairs),
+        shared(model.phase_variances, pairs, 2),
+    )
+    even, odd, ratios = matrix(pairs, 1, lanes), matrix(pairs, 1, lanes), matrix(pairs, 2, lanes)
+    even_weights, odd_weights = matrix(pairs, 2, lanes), matrix(pairs, 2, lanes)
     multiply(even, transposed(even_rows(to_channels)), even_rows(gap))
     multiply(odd, transposed(odd_rows(to_channels)), odd_rows(gap))
     for m in range(pairs):  # Short loops let the CPU overlap the channels' long dependency chains.
@@ -69,7 +76,5 @@ def linearise(
         odd_weights[m, 0], odd_weights[m, 1], odd[m, 0] = low[0] - high[0], low[1] - high[1], low[2] - high[2]
     multiply(even_rows(lift), even_rows(from_channels), even)
     multiply(odd_rows(lift), odd_rows(from_channels), odd)
-    multiply(even_rows(sums), even_rows(cosines), even_weights)
-    multiply(odd_rows(sums), odd_rows(cosines), odd_weights)
-    _sandwich(jacobian, sums, 0)
-    _sandwich(phase, sums, 1)
+    multiply(even_rows(cosine_sums), even_rows(cosines), even_weights)
+    multiply(odd_rows(cosine_sums), odd_rows(cosines), odd_weights)

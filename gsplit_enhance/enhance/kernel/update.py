@@ -1,29 +1,35 @@
-"""The iterated extended Kalman update, for 16 hypotheses and a span of frames at once.
+"""The iterated extended Kalman update, for one hypothesis in each lane and a span of frames at once.
 
-A hypothesis is a prior N(m, P) for speech and N(μ, diag N) for noise. At the linearisation point,
+A hypothesis is a prior N(m, P) for speech x and N(μ, diag N) for noise n. The model is not linear in
+their gap x − n, whose covariance is G = P + N. At the linearisation point,
 
-    S = H P H + (I − H) N (I − H) + R,   u = S⁻¹(y − ŷ),
-    E[x | y] = m + P H u,   E[n | y] = μ + N (I − H) u,   cov[x | y] = P − P H S⁻¹ H P.
+    V = cov[x − n, y] = G H − N,        S = cov[y] = H V + N (I − H) + R = L Lᵀ,
+    w = L⁻¹(y − ŷ),                     E[x − n | y] = m − μ + V L⁻ᵀ w,
+    C = cov[x, y] = V + N (I − H),      W = L⁻¹ Cᵀ,
+    E[x | y] = m + Wᵀ w,                cov[x | y] = P − Wᵀ W.
 
-Only u depends on the frame, so frames that share a prior and a linearisation point share the rest.
+Only w depends on the frame, so frames that share a prior and a linearisation point share the rest.
 """
 
 from typing import NamedTuple
 
-from gsplit_enhance.enhance.kernel.observation import linearise
+from gsplit_enhance.enhance.kernel.arguments import Shape, Tables
+from gsplit_enhance.enhance.kernel.observation import SLOPES, SPREADS, linearise, sandwich
 from gsplit_enhance.simd.algebra import (
-    invert_cholesky,
-    mirror,
+    cholesky,
+    half_log_determinant,
     multiply,
     multiply_add,
     multiply_subtract,
+    solve,
 )
-from gsplit_enhance.simd.compile import subroutine
-from gsplit_enhance.simd.tiles import Tile, height, lower, matrix, transposed, width
+from gsplit_enhance.simd.compile import expanded, subroutine
+from gsplit_enhance.simd.lanes import splat
+from gsplit_enhance.simd.tiles import Tile, column, height, lower, matrix, transposed, width
 
 
 class Hypotheses(NamedTuple):
-    """Tiles m (D×1), P + diag N (D×D), μ (D×1) and N (D×1)."""
+    """Tiles m (D×1), G (D×D), μ (D×1) and N (D×1)."""
 
     speech_mean: Tile
     gap_covariance: Tile
@@ -32,92 +38,107 @@ class Hypotheses(NamedTuple):
 
 
 class Update(NamedTuple):
-    """What `measure` fills: H, V, L⁻¹ for S = L Lᵀ, L⁻¹(y − ŷ), and log p(y) + (D/2) log 2π."""
+    """What `measure` fills: H, V and L (D×D), w (D×span), and log p(y) + (D/2) log 2π for each frame."""
 
     jacobian: Tile
-    cross: Tile
-    whitener: Tile
+    gap_cross: Tile
+    factor: Tile
     whitened: Tile
     log_likelihoods: Tile
 
 
+@expanded
+def new_update(shape: Shape) -> Update:
+    dim, lanes = shape.dim, shape.lanes
+    jacobian, gap_cross, factor = matrix(dim, dim, lanes), matrix(dim, dim, lanes), matrix(dim, dim, lanes)
+    return Update(
+        jacobian, gap_cross, lower(factor), matrix(dim, shape.span, lanes), column(shape.span, lanes)
+    )
+
+
 @subroutine
-def measure(
-    model: tuple[Tile, Tile, Tile, Tile],
-    prior: Hypotheses,
-    frames: Tile,
-    iterations: int,
-    floor: float,
-    out: Update,
-) -> None:
+def _propagate(prior: Hypotheses, cosine_sums: Tile, floor: float, out: Update) -> None:
+    """Fill H, V and L from what `linearise` found. R is the phase covariance plus `floor` I."""
+    jacobian, gap_cross, noise = out.jacobian, out.gap_cross, prior.noise_variances
+    innovation_covariance = out.factor  # factored in place
+    for i in range(height(jacobian)):
+        for j in range(i + 1):
+            slope = jacobian[i, j] = jacobian[j, i] = sandwich(cosine_sums, SLOPES, i, j)
+            innovation_covariance[i, j] = sandwich(cosine_sums, SPREADS, i, j) - noise[i, 0] * slope
+        innovation_covariance[i, i] += noise[i, 0] + floor
+    multiply(gap_cross, prior.gap_covariance, jacobian)
+    for i in range(height(jacobian)):
+        gap_cross[i, i] -= noise[i, 0]
+    multiply_add(innovation_covariance, jacobian, gap_cross)
+    cholesky(innovation_covariance)
+
+
+@subroutine
+def measure(shape: Shape, tables: Tables, prior: Hypotheses, frames: Tile, out: Update) -> None:
     """Score `frames` (D×span). An iteration moves the linearisation point, never the prior.
 
-    `floor` is added to the diagonal of R. More than one iteration needs a span of one frame.
+    More than one iteration needs a span of one frame.
     """
-    size, span = height(frames), width(frames)
-    jacobian, cross, whitener, noise = out.jacobian, out.cross, out.whitener, prior.noise_variances
-    gap, step, lift, pull = matrix(size, 1), matrix(size, 1), matrix(size, 1), matrix(size, 1)
-    innovations = matrix(size, span)
-    for iteration in range(iterations):
-        for d in range(size):
-            gap[d, 0] = prior.speech_mean[d, 0] - prior.noise_mean[d, 0]
-            if iteration:
-                gap[d, 0] += step[d, 0]
-        linearise(model, gap, lift, jacobian, whitener)
-        mirror(jacobian)
+    dim, span, lanes, rule = shape.dim, shape.span, shape.lanes, tables.rule
+    gap, step, lift = matrix(dim, 1, lanes), matrix(dim, 1, lanes), matrix(dim, 1, lanes)
+    cosine_sums, pull = matrix(shape.cosines, 2, lanes), matrix(dim, 1, lanes)
+    innovations = out.whitened  # whitened in place
+    for d in range(dim):
+        step[d, 0] = 0.0
+    for iteration in range(rule.iterations):
+        for d in range(dim):
+            gap[d, 0] = prior.speech_mean[d, 0] - prior.noise_mean[d, 0] + step[d, 0]
+        linearise(shape, tables.observation, gap, lift, cosine_sums)
+        _propagate(prior, cosine_sums, rule.observation_floor, out)
         if iteration:
-            multiply_subtract(lift, jacobian, step)
-        # With V = (P + N) H − N, the covariance of x − n with y: S = H V + N (I − H) + R.
-        multiply(cross, prior.gap_covariance, jacobian)
-        for i in range(size):
-            cross[i, i] -= noise[i, 0]
-            for j in range(i + 1):
-                whitener[i, j] -= noise[i, 0] * jacobian[i, j]
-            whitener[i, i] += noise[i, 0] + floor
-        multiply_add(lower(whitener), jacobian, cross)
-        half_log_determinant = invert_cholesky(whitener)
-        for d in range(size):
+            multiply_subtract(lift, out.jacobian, step)
+        for d in range(dim):
             expected = prior.noise_mean[d, 0] + lift[d, 0]
             for t in range(span):
                 innovations[d, t] = frames[d, t] - expected
-        multiply(out.whitened, lower(whitener), innovations)
-        if span == 1 and iteration + 1 < iterations:
-            for d in range(size):
-                gap[d, 0] = out.whitened[d, 0]
-            multiply(pull, transposed(lower(whitener)), gap)
-            multiply(step, cross, pull)
+        whitened = solve(out.factor, innovations)
+        if span == 1 and iteration + 1 < rule.iterations:
+            for d in range(dim):
+                pull[d, 0] = whitened[d, 0]
+            multiply(step, out.gap_cross, solve(transposed(out.factor), pull))
+    normaliser = half_log_determinant(out.factor)
     for t in range(span):
-        distance = out.whitened[0, t] * out.whitened[0, t]
-        for d in range(1, size):
+        distance = splat(0.0, lanes)
+        for d in range(dim):
             distance += out.whitened[d, t] * out.whitened[d, t]
-        out.log_likelihoods[t] = -0.5 * distance - half_log_determinant
+        out.log_likelihoods[t] = -0.5 * distance - normaliser
 
 
 @subroutine
-def correct(prior: Hypotheses, update: Update, speech: Tile, full: bool) -> Tile:
-    """Fill E[x | y] (D×span), and return the lower triangle of cov[x | y] or, unless `full`, its diagonal.
+def correct(prior: Hypotheses, update: Update, mean: Tile) -> Tile:
+    """Fill E[x | y] (D×span) and return W. C and then W overwrite V, to stay in the first-level cache."""
+    noise, speech_cross = prior.noise_variances, update.gap_cross
+    for i in range(height(mean)):
+        for j in range(height(mean)):
+            speech_cross[i, j] = update.gap_cross[i, j] - noise[i, 0] * update.jacobian[i, j]
+        speech_cross[i, i] += noise[i, 0]
+        for t in range(width(mean)):
+            mean[i, t] = prior.speech_mean[i, 0]
+    explained = solve(update.factor, transposed(speech_cross))
+    multiply_add(mean, transposed(explained), update.whitened)
+    return explained
 
-    Overwrites `update`'s matrices, since four of them already fill the first-level cache.
-    """
-    size, cross, noise = height(speech), update.cross, prior.noise_variances
-    for i in range(size):
-        for j in range(size):
-            cross[i, j] -= noise[i, 0] * update.jacobian[i, j]
-        cross[i, i] += noise[i, 0]
-        for t in range(width(speech)):
-            speech[i, t] = prior.speech_mean[i, 0]
-    explained, covariance = update.jacobian, update.whitener
-    multiply(explained, lower(update.whitener), transposed(cross))
-    multiply_add(speech, transposed(explained), update.whitened)
-    for d in range(size):
-        variance = prior.gap_covariance[d, d] - noise[d, 0]
-        if full:
-            for j in range(d):
-                covariance[d, j] = prior.gap_covariance[d, j]
-        else:
-            for k in range(size):
-                variance -= explained[k, d] * explained[k, d]
-        covariance[d, d] = variance
-    if full:
-        multiply_subtract(lower(covariance), transposed(explained), explained)
-    return covariance
+
+@subroutine
+def posterior_variances(prior: Hypotheses, explained: Tile, out: Tile) -> None:
+    """The diagonal of P − Wᵀ W."""
+    for d in range(height(out)):
+        variance = prior.gap_covariance[d, d] - prior.noise_variances[d, 0]
+        for k in range(height(out)):
+            variance -= explained[k, d] * explained[k, d]
+        out[d] = variance
+
+
+@subroutine
+def posterior_covariance(prior: Hypotheses, explained: Tile, out: Tile) -> None:
+    """The lower triangle of P − Wᵀ W."""
+    for i in range(height(out)):
+        for j in range(i):
+            out[i, j] = prior.gap_covariance[i, j]
+        out[i, i] = prior.gap_covariance[i, i] - prior.noise_variances[i, 0]
+    multiply_subtract(lower(out), transposed(explained), explained)

@@ -1,0 +1,103 @@
+"""The inner loop of all tile algebra: a block of sums of products, each sum in a register of its own."""
+
+import functools
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+from numba.core import cgutils
+
+from gsplit_enhance.simd.lanes import FUSE, VectorType, broadcast
+from gsplit_enhance.simd.tiles import TileType
+
+Entry = tuple[int, int]
+
+
+class View(NamedTuple):
+    """Emits the loads and stores of a tile. An index is a Python integer or one that the code computes."""
+
+    builder: Any
+    kind: TileType
+    pointer: Any
+
+    def at(self, i: Any, j: Any) -> "View":
+        """The view whose first entry is this one's [i, j]."""
+        return self._replace(pointer=self.kind.address(self.builder, self.pointer, (i, j)))
+
+    def read(self, i: Any, j: Any) -> Any:
+        return self.builder.load(self.at(i, j).pointer, align=4)
+
+    def write(self, i: Any, j: Any, value: Any) -> None:
+        self.builder.store(value, self.at(i, j).pointer, align=4)
+
+    def transposed(self) -> "View":
+        return self._replace(kind=TileType(self.kind.entry, self.kind.shape[::-1], self.kind.strides[::-1]))
+
+
+class Block(NamedTuple):
+    """(out[i, j] if `accumulates` else 0) ± Σₖ a[i, k] b[k, j], for the `entries`, and k below a count."""
+
+    entries: tuple[Entry, ...]
+    accumulates: bool
+    instruction: str  # "fadd" or "fsub"
+
+    def sums(self, out: View, a: View, b: View, count: Any) -> list[Any]:
+        """By one loop. A `count` that the code computes must be at least 1."""
+        builder, index = out.builder, cgutils.intp_t
+        starts = [
+            out.read(*entry) if self.accumulates else out.kind.entry.floats(None) for entry in self.entries
+        ]
+        if count == 0:
+            return starts
+        before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
+        builder.branch(body)
+        builder.position_at_end(body)
+        k, so_far = builder.phi(index), [builder.phi(start.type) for start in starts]
+        sums, following = self._add_term(so_far, a.at(0, k), b.at(k, 0)), builder.add(k, index(1))
+        for phi, first, later in zip([k, *so_far], [index(0), *starts], [following, *sums], strict=True):
+            phi.add_incoming(first, before)
+            phi.add_incoming(later, body)
+        goes_on = builder.icmp_signed("<", following, index(count) if isinstance(count, int) else count)
+        keep_rolled(builder.module, builder.cbranch(goes_on, body, after))
+        builder.position_at_end(after)
+        return sums
+
+    def store(self, out: View, a: View, b: View, count: int) -> None:
+        for entry, total in zip(self.entries, self.sums(out, a, b, count), strict=True):
+            out.write(*entry, total)
+
+    def store_by_call(self, out: View, a: View, b: View, count: int) -> None:
+        """The same through a function that all blocks of this shape share: less to compile and to decode."""
+        views = (out, a, b)
+        name = f"{self} {count} {[(view.kind.entry, view.kind.strides) for view in views]}"
+        kind = ir.FunctionType(ir.VoidType(), [view.pointer.type for view in views])
+        function = cgutils.get_or_insert_function(out.builder.module, kind, name)
+        if function.is_declaration:
+            function.linkage = "linkonce_odr"
+            function.attributes = ir.FunctionAttributes(["noinline", "nounwind"])
+            builder = ir.IRBuilder(function.append_basic_block())
+            out_, a_, b_ = (
+                View(builder, view.kind, at) for view, at in zip(views, function.args, strict=True)
+            )
+            self.store(out_, a_, b_, count)
+            builder.ret_void()
+        out.builder.call(function, [view.pointer for view in views])
+
+    def _add_term(self, sums: list[Any], a_column: View, b_row: View) -> list[Any]:
+        builder, vector = a_column.builder, VectorType(sums[0].type.count)
+
+        def as_vector(value: Any) -> Any:
+            return value if value.type == vector.floats else broadcast(builder, value, vector)
+
+        left = functools.cache(lambda i: as_vector(a_column.read(i, 0)))
+        right = functools.cache(lambda j: as_vector(b_row.read(0, j)))
+        return [
+            getattr(builder, self.instruction)(total, builder.fmul(left(i), right(j), flags=FUSE), flags=FUSE)
+            for (i, j), total in zip(self.entries, sums, strict=True)
+        ]
+
+
+def keep_rolled(module: Any, back_edge: Any) -> None:
+    """Unrolled, the filter's loops overflow the CPU's cache of decoded instructions."""
+    loop = ir.MDValue(module, [], name=str(len(module.metadata)))
+    loop.operands = (loop, module.add_metadata(["llvm.loop.unroll.disable"]))
+    back_edge.set_metadata("llvm.loop", loop)
