@@ -76,7 +76,7 @@ class Corpus:
         run(template, variances, *options, model, features, means)
         return means, variances
 
-    def sample(self, every: int) -> "Corpus":
+    def sample(self, every: int) -> Corpus:
         """Each recording in each SNR under every n-th noise, and clean."""
         part = f"{self.part}-{every}"
         keys_by_condition = defaultdict(list)

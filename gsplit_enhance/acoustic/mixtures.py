@@ -48,7 +48,7 @@ class Mixtures:
         counts = np.maximum(counts, 1)
         return counts / counts.sum()
 
-    def pooled(self, pdf_counts: np.ndarray | None = None) -> "Mixtures":
+    def pooled(self, pdf_counts: np.ndarray | None = None) -> Mixtures:
         """All densities as one mixture, weighted by `pdf_priors`."""
         weights = self.weights * np.repeat(self.pdf_priors(pdf_counts), np.diff(self.starts))
         return Mixtures(weights, self.means, self.variances, np.array([0, len(weights)]))
@@ -77,7 +77,7 @@ class Occupancy(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def of_alignment(cls, labels: np.ndarray) -> "Occupancy":
+    def of_alignment(cls, labels: np.ndarray) -> Occupancy:
         """A Viterbi path: one label per frame, with weight one."""
         return cls(len(labels), np.arange(len(labels)), np.asarray(labels), np.ones(len(labels)))
 

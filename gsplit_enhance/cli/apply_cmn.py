@@ -61,9 +61,7 @@ def main(
     )
 
 
-def _add_speaker_normalisers(
-    utt2spk: str, norm_vars: bool, jobs: Iterable[Job]
-) -> Generator[Job, None, None]:
+def _add_speaker_normalisers(utt2spk: str, norm_vars: bool, jobs: Iterable[Job]) -> Generator[Job]:
     """Hold each utterance until all of its speaker's are read, then pass it on with their normaliser."""
     speakers = read_utt2spk(utt2spk)
     unread = Counter(speakers.values())

@@ -85,7 +85,7 @@ def main(
         raise InputError(f"the output is WAV; for another format write to '| sox -t wav - {wav_out}'")
     enhancer = read_enhancer(model_in, strength)
 
-    def begin(key: str, noisy: Recording) -> Sequence["EnhancedSignal"]:
+    def begin(key: str, noisy: Recording) -> Sequence[EnhancedSignal]:
         return [
             enhancer.signal_for_audio(channel, noisy.rate, strength, threads) for channel in noisy.channels
         ]
@@ -103,7 +103,7 @@ def main(
                 raise InputError(f"{wav_in}: {error}") from None
 
 
-def _wav(key: str, noisy: Recording, channels: Sequence["EnhancedSignal"]) -> Iterator[bytes]:
+def _wav(key: str, noisy: Recording, channels: Sequence[EnhancedSignal]) -> Iterator[bytes]:
     """A whole WAV file. All the work is done before the first byte is returned."""
     length, frame_bytes, samples = len(channels[0]), 2 * len(channels), Spool()
     pcm = struct.pack("<HHIIHH", 1, len(channels), noisy.rate, noisy.rate * frame_bytes, frame_bytes, 16)

@@ -35,7 +35,7 @@ def enhancing_threads(count: int) -> Iterator[Threads | None]:
 
 def begun_ahead(
     jobs: Iterable[Job], begin: Callable[[str, Recording], Any], threads: Threads | None
-) -> Generator[Job, None, None]:
+) -> Generator[Job]:
     """Add the result of `begin` to each job, early enough to keep all threads busy."""
     waiting: deque[Job] = deque()
     for key, values in jobs:

@@ -2,15 +2,13 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.frontend.options import STYLE_DEFAULTS, WINDOW_TYPES, FrontEnd, MfccOptions
 from gsplit_enhance.kaldi.option_files import parse_bool, read_option_file
-
-Options = TypeVar("Options", bound=FrontEnd)
 
 # One entry for each field of MfccOptions and FbankOptions, which supply the type and the default.
 _FRONT_END_HELP = {
@@ -80,7 +78,7 @@ def feature_options(kind: type[FrontEnd]) -> Callable[[Callable[..., Any]], Call
     return add_options
 
 
-def front_end_of(kind: type[Options], values: Mapping[str, Any]) -> Options:
+def front_end_of[Options: FrontEnd](kind: type[Options], values: Mapping[str, Any]) -> Options:
     return kind(**{name: value for name, value in values.items() if name in _FRONT_END_HELP})
 
 
@@ -88,7 +86,7 @@ def read_mfcc_config(path: str) -> MfccOptions:
     return read_config(MfccOptions, path)
 
 
-def read_config(kind: type[Options], path: str) -> Options:
+def read_config[Options: FrontEnd](kind: type[Options], path: str) -> Options:
     """The front end of an `mfcc.conf` or `fbank.conf`, which may hold any option of its command.
 
     Raises `InputError` if the file asks for features that cannot be enhanced.
@@ -103,7 +101,7 @@ def read_config(kind: type[Options], path: str) -> Options:
             raise InputError(f"{path}: --{option} is not an option of {command}")
         try:
             values[name] = parse_bool(text) if kinds[name] is bool else kinds[name](text or "")
-        except (ValueError, click.BadParameter):
+        except ValueError, click.BadParameter:
             raise InputError(f"{path}: {text or ''!r} is not a valid value for --{option}") from None
     try:
         if values.get("subtract_mean"):

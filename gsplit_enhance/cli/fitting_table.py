@@ -15,7 +15,7 @@ _MOST_HELD_BYTES = 32 << 20
 _BYTES_PER_JOB = 1 << 10
 
 
-def fitting_jobs(name: str, front_end: MfccOptions, jobs: Iterable[Job]) -> Generator[Job, None, None]:
+def fitting_jobs(name: str, front_end: MfccOptions, jobs: Iterable[Job]) -> Generator[Job]:
     """A `prepare` hook. Judges the table's opening before its first job, and all of it at the end.
 
     A table that does not fit ends the command. In one that does, an utterance that cannot fit fails alone.

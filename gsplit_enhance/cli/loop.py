@@ -25,7 +25,7 @@ class Source(Protocol):
     name: str
     permissive: bool
 
-    def entries(self) -> Generator[tuple[str, Any], None, None]:
+    def entries(self) -> Generator[tuple[str, Any]]:
         """Yield (key, value), with an `InputError` as the value of a bad entry."""
 
 
@@ -35,7 +35,7 @@ def process_utterances(
     outputs: Sequence[str | None] = (),
     *,
     in_step: Sequence[Source | None] = (),
-    prepare: Callable[[Iterable[Job]], Generator[Job, None, None]] | None = None,
+    prepare: Callable[[Iterable[Job]], Generator[Job]] | None = None,
     num_threads: int = 1,
     collect: Callable[[str, Any], None] | None = None,
     before_commit: Callable[[], None] | None = None,
@@ -82,7 +82,7 @@ def process_utterances(
     return done
 
 
-def _read_in_step(source: Source, tables: Sequence[Source | None]) -> Generator[Job, None, None]:
+def _read_in_step(source: Source, tables: Sequence[Source | None]) -> Generator[Job]:
     """Yield each key with its values from `source` and `tables`, or with the first error among them."""
     identities = {table.name: file_identity(table.name) for table in tables if table}
     for table in (source, *tables):
@@ -121,7 +121,7 @@ def _next_in_step(key: str, source: Source, name: str, entries: Iterator[tuple[s
 
 def _run_in_order(
     process: Callable[..., Any], jobs: Iterable[Job], num_threads: int
-) -> Generator[tuple[str, Any], None, None]:
+) -> Generator[tuple[str, Any]]:
     def attempt(job: Job) -> tuple[str, Any]:
         key, values = job
         try:

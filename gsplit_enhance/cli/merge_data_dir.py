@@ -127,7 +127,7 @@ def _add_statistics(data: DataDir, source: DataDir, cmvn: str, archive_dir: Path
             return np.sum(
                 [statistics_of(m) for _, m in _load(source.tables["feats.scp"], speakers[speaker])], 0
             )
-        except (InputError, KeyError, ValueError):  # unreadable, absent, or of mixed sizes
+        except InputError, KeyError, ValueError:  # unreadable, absent, or of mixed sizes
             return None
 
     if cmvn == "keep":

@@ -163,6 +163,6 @@ def _decode_states(stream: BufferedReader) -> np.ndarray:
             states = np.array(stream.readline().split(), np.int32)
         if 0 <= states.min() <= states.max() < MAX_STATES:
             return states.copy()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     raise InputError(f"expected states numbered from 0 to {MAX_STATES - 1}, as ali-to-pdf writes them")

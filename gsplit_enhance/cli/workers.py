@@ -22,7 +22,7 @@ _BATCHES_PER_WORKER = 4
 
 def map_in_workers(
     function: Callable[[Any], Any], items: Iterable[Any], size_of: Callable[[Any], int], count: int
-) -> Generator[Any, None, None]:
+) -> Generator[Any]:
     """Like `map`, in `count` processes. Items and results are pickled; `function` is inherited."""
     busy: dict[Connection, list[Any]] = {}
     in_order: deque[list[Any]] = deque()  # each batch's results, empty until they arrive
@@ -94,5 +94,5 @@ def _serve(function: Callable[[Any], Any], pipe: Connection, parents_ends: list[
 def _noticing_death() -> Iterator[None]:
     try:
         yield
-    except (EOFError, OSError):
+    except EOFError, OSError:
         raise OSError("a worker of --num-threads was killed, perhaps for lack of memory") from None

@@ -67,11 +67,11 @@ class Enhancer:
             return _joined([stream.push(features), stream.finish()], cepstra.shape[1])
         return self._estimate(self._method.whole, cepstra[sound], sound)
 
-    def stream(self, max_lookahead: int) -> "Stream":
+    def stream(self, max_lookahead: int) -> Stream:
         """Begin an utterance whose frames arrive in chunks. If it ends with no sound, a warning is logged."""
         return self._stream(max_lookahead, check_sound=True)
 
-    def _stream(self, max_lookahead: int, check_sound: bool) -> "Stream":
+    def _stream(self, max_lookahead: int, check_sound: bool) -> Stream:
         enhance_part = partial(self._enhance_part, self._method.new_memory())
         return Stream(enhance_part, self._coordinates, max_lookahead, check_sound)
 

@@ -1,15 +1,13 @@
 """What `Enhancer` needs of a method."""
 
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
 from gsplit_enhance.estimate import Estimate
 
-Memory = TypeVar("Memory")
 
-
-class Method(Protocol[Memory]):
+class Method[Memory](Protocol):
     """Works on (T, D) orthonormal cepstra with no digital silence. Threads may share one."""
 
     def whole(self, noisy: np.ndarray) -> Estimate:

@@ -11,4 +11,4 @@ def cell(interval: Interval, sign: str = "") -> str:
 
 def align(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=False)]
-    return ["  ".join(map(str.rjust, row, widths)).rstrip() for row in rows]
+    return ["  ".join(map(str.rjust, row, widths, strict=False)).rstrip() for row in rows]

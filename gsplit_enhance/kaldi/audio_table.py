@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 MIN_SEGMENT_LENGTH = 0.1
 MAX_OVERSHOOT = 0.5
 
-_Entries = Generator[tuple[str, Recording | InputError], None, None]
+_Entries = Generator[tuple[str, Recording | InputError]]
 
 
 class AudioReader(TableReader[Recording]):

@@ -50,7 +50,7 @@ class DataDir:
     tables: dict[str, dict[str, str]]
 
     @classmethod
-    def read(cls, folder: Path) -> "DataDir":
+    def read(cls, folder: Path) -> DataDir:
         """Read every table, and check that each utterance has its audio or features and the reverse."""
         tables = {"utt2spk": read_utt2spk(str(folder / "utt2spk"))}
         if not tables["utt2spk"]:
@@ -91,7 +91,7 @@ class DataDir:
             groups[self.tables["utt2spk"][key]].append(key)
         return {speaker: groups[speaker] for speaker in sorted(groups, key=to_bytes)}
 
-    def subset(self, utterances: Collection[str]) -> "DataDir":
+    def subset(self, utterances: Collection[str]) -> DataDir:
         keys = self._keys(utterances)
         return DataDir(
             {
@@ -100,7 +100,7 @@ class DataDir:
             }
         )
 
-    def split(self, count: int, per_utterance: bool) -> Iterator["DataDir"]:
+    def split(self, count: int, per_utterance: bool) -> Iterator[DataDir]:
         """At most `count` parts of similar size. A speaker stays in one part unless `per_utterance`."""
         groups = list(self.speakers().values())
         if per_utterance:

@@ -107,5 +107,5 @@ def _read_line(stream: BufferedReader) -> bytes:
 def _parse(words: list[bytes], dtype: type, complaint: str) -> np.ndarray:
     try:
         return np.array([dtype(to_text(word)) for word in words], dtype)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise InputError(complaint) from None

@@ -204,7 +204,7 @@ def encode_matrix(stream: IO[bytes], matrix: np.ndarray | RowBlocks, text: bool 
         stream.write(_FLOAT_MATRIX + _SHAPE.pack(4, shape[0], 4, shape[1]))
         written = 0
         for block in blocks:
-            written += stream.write(np.ascontiguousarray(block, _FLOAT32))  # type: ignore[call-overload]
+            written += stream.write(np.ascontiguousarray(block, _FLOAT32))
         if written != 4 * shape[0] * shape[1]:
             raise ValueError(f"the blocks do not add up to a matrix of shape {shape}")
 

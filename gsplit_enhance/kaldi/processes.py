@@ -13,7 +13,7 @@ from pathlib import Path
 _GRACE_SECONDS = 1
 
 
-def end_command(process: "subprocess.Popen[bytes]") -> None:
+def end_command(process: subprocess.Popen[bytes]) -> None:
     """Ask the command to end if it is still running, and insist if it does not."""
     if process.poll() is None:
         signal_tree(process.pid, signal.SIGTERM)

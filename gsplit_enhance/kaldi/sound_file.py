@@ -67,7 +67,7 @@ class Sound(soundfile.SoundFile):
         check_complete(len(samples), length, "samples")
         return list(samples.T)
 
-    def unpacked(self) -> "Sound":
+    def unpacked(self) -> Sound:
         """The same audio decoded into TMPDIR, for codecs that cannot tell their length or seek exactly."""
         with self, _temporary_file() as scratch:
             length = 0

@@ -6,13 +6,11 @@ import subprocess
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from io import BufferedReader
-from typing import TypeVar, cast
+from typing import cast
 
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.processes import end_command
 from gsplit_enhance.kaldi.specifiers import split_offset
-
-T = TypeVar("T")
 
 BUFFER_BYTES = 1 << 16
 _CHUNK_BYTES = 1 << 24
@@ -64,7 +62,7 @@ def open_input(name: str, share_stdin: bool = True) -> Iterator[BufferedReader]:
         yield stream
 
 
-def decode_input(name: str, decode: Callable[[BufferedReader], T]) -> T:
+def decode_input[T](name: str, decode: Callable[[BufferedReader], T]) -> T:
     """Read a file or pipe that holds one object. An `InputError` names it."""
     try:
         with open_input(name) as stream:
@@ -141,7 +139,7 @@ def read_buffer(stream: BufferedReader, size: int) -> bytearray:
 def _status(file: str | int) -> os.stat_result | None:
     try:
         return os.stat(file)  # noqa: PTH116  # Path takes no descriptor
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 

@@ -14,7 +14,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 from io import BufferedReader
 from types import TracebackType
-from typing import Any, Generic, Self, TypeVar, cast, overload
+from typing import Any, Self, cast, overload
 
 import numpy as np
 
@@ -28,10 +28,9 @@ from gsplit_enhance.kaldi.text import read_keyed_lines, read_text_table, to_byte
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 # Reads exactly one object from the stream, starting at its `\0B` if binary, or raises InputError.
-Decoder = Callable[[BufferedReader], T]
+type Decoder[T] = Callable[[BufferedReader], T]
 
 # Arrays are written as float32 matrices or vectors, strings as a line of text, bytes as they are.
 Value = np.ndarray | RowBlocks | str | bytes | Iterator[bytes]
@@ -69,7 +68,7 @@ def _read_key(stream: BufferedReader) -> str | None:
     return None
 
 
-class TableReader(Generic[T]):
+class TableReader[T]:
     """The entries of a table, in order.
 
     `decode` reads one entry of an archive, or at a `file:offset`. `decode_file`, if given, reads an scp
@@ -77,7 +76,7 @@ class TableReader(Generic[T]):
     """
 
     @overload
-    def __init__(self: "TableReader[np.ndarray]", rspecifier: str) -> None: ...
+    def __init__(self: TableReader[np.ndarray], rspecifier: str) -> None: ...
     @overload
     def __init__(
         self, rspecifier: str, decode: Decoder[T], decode_file: Decoder[T] | None = None
@@ -107,7 +106,7 @@ class TableReader(Generic[T]):
             else:
                 raise InputError(f"{self.name}: key {key}: {value}")
 
-    def entries(self) -> Generator[tuple[str, T | InputError], None, None]:
+    def entries(self) -> Generator[tuple[str, T | InputError]]:
         """Yield (key, value), with an `InputError` as the value of a bad entry that can be stepped over.
 
         Damage that hides the rest of the table raises, or under the `p` flag ends it with a warning.
@@ -118,7 +117,7 @@ class TableReader(Generic[T]):
                 yield key, InputError("duplicate key") if key in seen else value
                 seen.add(key)
 
-    def _archive(self) -> Generator[tuple[str, T | InputError], None, None]:
+    def _archive(self) -> Generator[tuple[str, T | InputError]]:
         key = last_key = stream = None
         start = b""
         try:
@@ -136,7 +135,7 @@ class TableReader(Generic[T]):
                 raise InputError(message) from None
             logger.warning("%s", message)
 
-    def _script(self) -> Generator[tuple[str, T | InputError], None, None]:
+    def _script(self) -> Generator[tuple[str, T | InputError]]:
         for _, key, location in read_keyed_lines(self.name):
             yield key, self.load(location)
 
@@ -171,7 +170,7 @@ class TableReader(Generic[T]):
         self._cleanup.close()
 
 
-class TableLookup(Generic[T]):
+class TableLookup[T]:
     """A table read by key: `table[key]` raises `InputError` if the entry is absent or bad.
 
     An scp is read on demand. An archive is read only as far as needed, and the entries passed on the way
@@ -179,7 +178,7 @@ class TableLookup(Generic[T]):
     """
 
     @overload
-    def __init__(self: "TableLookup[np.ndarray]", rspecifier: str) -> None: ...
+    def __init__(self: TableLookup[np.ndarray], rspecifier: str) -> None: ...
     @overload
     def __init__(
         self, rspecifier: str, decode: Decoder[T], decode_file: Decoder[T] | None = None

@@ -38,7 +38,7 @@ class Statistics:
     def frames(self) -> float:
         return float(self.moments[:, 0, 0].sum())
 
-    def __add__(self, other: "Statistics") -> "Statistics":
+    def __add__(self, other: Statistics) -> Statistics:
         return Statistics(
             self.moments + other.moments, self.moves + other.moves, self.log_likelihood + other.log_likelihood
         )

@@ -19,7 +19,7 @@ class View(NamedTuple):
     kind: TileType
     pointer: Any
 
-    def at(self, i: Any, j: Any) -> "View":
+    def at(self, i: Any, j: Any) -> View:
         """The view whose first entry is this one's [i, j]."""
         return self._replace(pointer=self.kind.address(self.builder, self.pointer, (i, j)))
 
@@ -29,7 +29,7 @@ class View(NamedTuple):
     def write(self, i: Any, j: Any, value: Any) -> None:
         self.builder.store(value, self.at(i, j).pointer, align=4)
 
-    def transposed(self) -> "View":
+    def transposed(self) -> View:
         return self._replace(kind=TileType(self.kind.entry, self.kind.shape[::-1], self.kind.strides[::-1]))
 
 

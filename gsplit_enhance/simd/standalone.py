@@ -70,5 +70,5 @@ def _read(path: Path) -> MachineCode | None:
     """None if the file is absent or, by zlib's checksum, unfinished or damaged."""
     try:
         return MachineCode(*marshal.loads(zlib.decompress(path.read_bytes())))
-    except (OSError, zlib.error):
+    except OSError, zlib.error:
         return None

@@ -55,7 +55,7 @@ class Graph:
         parts = spectrum.view(np.float32).reshape(1, -1, BINS, 2)
         return Outputs(*(output[0] for output in self._session.run(Outputs._fields, {INPUT: parts})))
 
-    def start(self) -> "GraphState":
+    def start(self) -> GraphState:
         return GraphState(self._session)
 
 

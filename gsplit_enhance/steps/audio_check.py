@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.data_dir import WARP_TABLES, DataDir
 from gsplit_enhance.kaldi.specifiers import MAX_ROWS_PAST_END, split_offset
 from gsplit_enhance.kaldi.tables import TableReader
-
-T = TypeVar("T")
 
 # One command wrote each archive, so a few utterances speak for all of it.
 _UTTERANCES_PER_ARCHIVE = 3
@@ -135,5 +133,5 @@ def _spread_over_archives(locations: dict[str, str]) -> Iterator[str]:
         yield from (keys[turn] for keys in samples if turn < len(keys))
 
 
-def _evenly(items: list[T], count: int) -> list[T]:
+def _evenly[T](items: list[T], count: int) -> list[T]:
     return [items[index] for index in np.linspace(0, len(items) - 1, min(count, len(items)), dtype=int)]

@@ -59,7 +59,7 @@ class Network:
     @classmethod
     def untrained(
         cls, inputs: int, size: int, outputs: int, dilations: Sequence[int], rng: np.random.Generator
-    ) -> "Network":
+    ) -> Network:
         def random(gain: float, *shape: int) -> np.ndarray:
             return aligned(rng.normal(0, gain / shape[-2] ** 0.5, shape))
 
@@ -89,7 +89,7 @@ class Network:
         _forward(hidden, active, self.inner, self.outer, self.dilations, bounds, spare)
         return Trace(inputs, hidden, active, _affine(hidden[-1], self.last))
 
-    def gradient(self, trace: Trace, bounds: np.ndarray, output_slope: np.ndarray) -> "Network":
+    def gradient(self, trace: Trace, bounds: np.ndarray, output_slope: np.ndarray) -> Network:
         """A loss's derivative with respect to each weight, given that with respect to the output."""
         size = self.first.shape[1]
         out = replace(self, **{name: aligned_zeros(*getattr(self, name).shape) for name in _WEIGHTS})

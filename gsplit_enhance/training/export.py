@@ -69,7 +69,7 @@ def from_model(model: SpectralModel) -> tuple[Network, Guide | None]:
         if model.guide:
             guide = Guide(Classifier(len(model.guide["head.bias"])), design.width)
             guide.load_state_dict({name: torch.tensor(w) for name, w in model.guide.items()})
-    except (RuntimeError, KeyError, TypeError, ValueError):
+    except RuntimeError, KeyError, TypeError, ValueError:
         raise InputError("its network is not one that this release trains") from None
     return network, guide
 

@@ -75,7 +75,7 @@ class Objective(nn.Module):
     def forward(self, tracker: Tracker, head: nn.Module, batch: Features, rng: np.random.Generator) -> Losses:
         """`head` learns to tell the classifier's states from the tracker's last hidden layer."""
         size, _, dim = batch.noisy.shape
-        pieces = rng.choice(list(_PIECES), p=list(_PIECES.values()))
+        pieces = int(rng.choice(list(_PIECES), p=list(_PIECES.values())))
         speech, speech_spread, noise, noise_spread, channel, hidden = (
             part.reshape(size, -1, part.shape[2])
             for part in tracker(batch.noisy.view(size * pieces, -1, dim))
