@@ -19,8 +19,12 @@ class Channels:
     def colourings(self, curves: np.ndarray) -> Tensor:
         return torch.exp(on_device(curves, self._device) @ self._basis)
 
-    def microphones(self, count: int, rng: np.random.Generator) -> Tensor:
-        return self.colourings(colour_curves(rng.uniform(0, 3.5, count), rng.normal(0, 5, count), rng))
+    def microphones(self, count: int, rng: np.random.Generator, scale: float = 1) -> Tensor:
+        curves = colour_curves(rng.uniform(0, 3.5, count), rng.normal(0, 5, count), rng)
+        return self.colourings(scale * curves)
+
+    def low_pass(self, top: float | Tensor) -> Tensor:
+        return ((top - self._hertz) / 50).clamp(0, 1)
 
     def pass_bands(self, count: int, rng: np.random.Generator) -> Tensor:
         """Mostly the whole band; otherwise 8 kHz audio, a telephone's band, or a codec's low-pass filter."""
@@ -29,4 +33,4 @@ class Channels:
         highest = np.array([[60, RATE], [60, 4000], [300, 4000], [60, 8000]])[kinds]
         low, high = on_device(rng.uniform(lowest, highest), self._device).split(1, dim=1)
         rise = (self._hertz / low).square().square()
-        return rise / (1 + rise) * ((high - self._hertz) / 50).clamp(0, 1)
+        return rise / (1 + rise) * self.low_pass(high)

@@ -1,6 +1,6 @@
 """Noisy, reverberant speech and the clean speech in it, drawn afresh on the device for every step."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ EXAMPLE_SAMPLES = 400 * HOP
 _LENGTH = EXAMPLE_SAMPLES + ROOM_SAMPLES  # the surplus takes the echoes that wrap around
 _GROUPS = 12
 """A batch's sounds come in this many groups. Each has one speed, and so needs one transform."""
-_ROOM_SHARE, _CLEAN_SHARE, _SPEECHLESS_SHARE, _PAUSED_SHARE, _PADDED_SHARE = 0.25, 0.09, 0.015, 0.08, 0.03
+_CLEAN_SHARE, _SPEECHLESS_SHARE, _PAUSED_SHARE, _PADDED_SHARE = 0.09, 0.015, 0.08, 0.03
 _NOISE_SHARES = {"recorded": 0.48, "babble": 0.2, "hiss": 0.19, "knocks": 0.07, "drone": 0.06}
 _RAMP_SAMPLES = 800
 
@@ -30,6 +30,26 @@ class Mixture(NamedTuple):
     noisy: Tensor
     clean: Tensor
     noise: Tensor
+
+
+class Variation(NamedTuple):
+    """How far mixtures stray from the recordings. The defaults are for a general model.
+
+    Attributes:
+        speech, recorded_noise: scale the changes of speed and colour, and the noise's share of echoes.
+        layer_shares: of the mixtures with a second noise, and with a third.
+        top_hertz: where every mixture's band ends, in place of a random band.
+    """
+
+    speech: float = 1.0
+    recorded_noise: float = 1.0
+    room_share: float = 0.25
+    noise_shares: Mapping[str, float] = _NOISE_SHARES
+    layer_shares: tuple[float, float] = (0.65, 0.2)
+    top_hertz: float | None = None
+
+
+GENERAL = Variation()
 
 
 def speech_speed(rng: np.random.Generator) -> float:
@@ -45,6 +65,7 @@ class Mixer:
     """Each table of `speech` is drawn in proportion to the square root of its length.
 
     `variety` rooms, and as many noises of each kind, are made up. `noise` and `rooms` may be empty.
+    If `speech` was estimated from noisy recordings, those are `heard`, and the noise is added to them.
     """
 
     def __init__(
@@ -55,10 +76,14 @@ class Mixer:
         variety: int,
         seed: int,
         device: torch.device,
+        variation: Variation = GENERAL,
+        heard: Sequence[Recordings] = (),
     ) -> None:
         rng = np.random.default_rng(seed)
         self._device, self._channels = device, Channels(_LENGTH, device)
-        self._speech = Tape(speech, [sum(map(len, table)) ** 0.5 for table in speech], device)
+        self._variation, shares = variation, [sum(map(len, table)) ** 0.5 for table in speech]
+        self._speech = Tape(speech, shares, device)
+        self._heard = Tape(heard, shares, device) if heard else None
         self._noises = {
             make.__name__: Tape([[compact(make(_LENGTH, rng)) for _ in range(variety)]], [1], device)
             for make in (noises.hiss, noises.knocks, noises.drone)
@@ -74,13 +99,14 @@ class Mixer:
         self._room_chances = chances / chances.sum()
 
     def batch(self, size: int, rng: np.random.Generator) -> Mixture:
-        band = self._channels.pass_bands(size, rng)
+        variation, channels = self._variation, self._channels
+        band = channels.low_pass(variation.top_hertz) if variation.top_hertz else channels.pass_bands(size, rng)
         # What wraps around from the end comes before the example, as earlier speech would.
-        clean = self._talkers(size, rng) * (self._channels.microphones(size, rng) * band)
+        talkers = self._talkers(size, rng) * (channels.microphones(size, rng, variation.speech) * band)
+        clean, heard = talkers[0], talkers[-1].clone()
         snr = np.where(rng.random(size) < 0.88, rng.uniform(-5, 18, size), rng.uniform(18, 32, size))
         snr[rng.random(size) < _CLEAN_SHARE] = 100
-        heard = clean.clone()
-        if reverberant := int(_ROOM_SHARE * size + rng.random()):
+        if reverberant := int(variation.room_share * size + rng.random()):
             rooms, snr[:reverberant] = self._any_rooms(reverberant, rng), rng.uniform(2, 30, reverberant)
             heard[:reverberant] *= torch.fft.rfft(self._rooms[rooms], _LENGTH)
             clean[:reverberant] *= torch.fft.rfft(self._early_rooms[rooms], _LENGTH)
@@ -98,11 +124,13 @@ class Mixer:
         return on_device(values[:, None], self._device)
 
     def _talkers(self, count: int, rng: np.random.Generator) -> Tensor:
-        groups = [
-            self._speech.stretches(size, length_at_speed(_LENGTH, speech_speed(rng)), rng)
-            for size in group_sizes(count)
-        ]
-        return torch.cat([squeezed_spectra(group, _LENGTH) for group in groups])
+        """(1 or 2, count, bins): the spectra of the speech, and of the same stretches as they were heard."""
+        tapes, groups = [self._speech, *filter(None, [self._heard])], []
+        for size in group_sizes(count):
+            length = length_at_speed(_LENGTH, speech_speed(rng) ** self._variation.speech)
+            starts = self._speech.starts(size, length, rng)
+            groups.append([squeezed_spectra(tape.cut(starts, length), _LENGTH) for tape in tapes])
+        return torch.stack([torch.cat(spectra) for spectra in zip(*groups, strict=True)])
 
     def _any_rooms(self, count: int, rng: np.random.Generator) -> Tensor:
         return on_device(rng.choice(len(self._rooms), count, p=self._room_chances), self._device)
@@ -126,21 +154,24 @@ class Mixer:
         spectra = torch.cat([self._noise_group(size, rng) for size in group_sizes(2 * count)])
         spectra = spectra[on_device(rng.permutation(2 * count), self._device)]
         first, second = (spectra / _speech_band_norm(spectra)).chunk(2)
-        levels = 10 ** (rng.uniform(-15, 0, (2, count)) / 20) * (rng.random(count) < [[0.65], [0.2]])
+        levels = 10 ** (rng.uniform(-15, 0, (2, count)) / 20)
+        levels *= np.greater.outer(self._variation.layer_shares, rng.random(count))
         return first + second * self._column(levels[0]) + second.roll(1, 0) * self._column(levels[1])
 
     def _noise_group(self, count: int, rng: np.random.Generator) -> Tensor:
-        kind = rng.choice(list(_NOISE_SHARES), p=list(_NOISE_SHARES.values()))
-        tilt, echo_share = rng.normal(-3, 8, count), 0.3
+        shares = self._variation.noise_shares
+        kind = rng.choice(list(shares), p=list(shares.values()))
+        change = self._variation.recorded_noise if kind == "recorded" and kind in self._noises else 1
+        tilt, echo_share = rng.normal(-3, 8, count), 0.3 * change
         if kind == "babble":
             samples, echo_share = self._babble(count, rng), 0.8
         else:
             if kind == "hiss" or kind not in self._noises:
                 kind, tilt, echo_share = "hiss", rng.uniform(-45, 5, count), 0
-            speed = np.exp(np.clip(rng.normal(0, 0.25), -0.6, 0.6))
+            speed = np.exp(change * np.clip(rng.normal(0, 0.25), -0.6, 0.6))
             samples = self._noises[kind].stretches(count, length_at_speed(_LENGTH, speed), rng)
         curves = colour_curves(rng.uniform(1, 5, count), tilt, rng, knots=rng.choice([6, 11, 41]))
-        spectra = squeezed_spectra(samples, _LENGTH) * self._channels.colourings(curves)
+        spectra = squeezed_spectra(samples, _LENGTH) * self._channels.colourings(change * curves)
         if rng.random() < echo_share:
             spectra *= torch.fft.rfft(self._rooms[self._any_rooms(count, rng)], _LENGTH)
         return spectra
