@@ -1,9 +1,9 @@
 """The train-enhancer command."""
 
 import importlib.util
-from collections.abc import Sequence
 from io import BufferedReader
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import numpy as np
@@ -16,6 +16,9 @@ from gsplit_enhance.kaldi.audio_table import AudioReader
 from gsplit_enhance.kaldi.streams import read_exactly
 from gsplit_enhance.kaldi.tables import TableReader
 
+if TYPE_CHECKING:
+    from gsplit_enhance.training.sources import Collector
+
 MAX_STATES = 20000
 _FRAMES_OF_SLACK = 5
 
@@ -25,26 +28,27 @@ _FRAMES_OF_SLACK = 5
     "--speech",
     metavar="RSPEC",
     multiple=True,
-    required=True,
     help="Clean speech. It may be repeated: a table is drawn by the square root of its length.",
 )
 @click.option(
     "--noise", metavar="RSPEC", help="Recorded noise without speech. Made-up noises are always added."
 )
+@click.option("--noisy", metavar="RSPEC", help="With --init: untranscribed, noisy speech from the site.")
 @click.option("--rooms", metavar="RSPEC", help="Measured room responses. Made-up rooms are always added.")
 @click.option(
     "--alignments",
     metavar="RSPEC",
     help="ali-to-pdf's states for the first --speech, every 10 ms. They teach which errors matter.",
 )
-@click.option("--init", metavar="MODEL", help="Go on from this model, such as builtin:general.")
-@click.option("--live", is_flag=True, help="Start a causal network, like builtin:live's. Not with --init.")
-@click.option("--steps", type=click.IntRange(1), help="[default: 10000; with --init, 800]")
+@click.option("--init", metavar="MODEL", help="Adapt this model, such as builtin:general.")
+@click.option("--live", type=bool, default=False, help="Start a causal network, like builtin:live's.")
+@click.option("--check-clean", type=bool, default=True, help="Refuse --speech that is evidently noisy.")
+@click.option("--steps", type=click.IntRange(1), help="[default: 10000; with --init, ten minutes' worth]")
 @click.option("--batch-size", type=click.IntRange(2, 1024), default=10, help="Mixtures of 6.4 s in a step.")
 @click.option(
     "--learning-rate",
     type=click.FloatRange(0, 1, min_open=True),
-    help="[default: 0.003; with --init, 0.0003]",
+    help="[default: 0.003; lower with --init]",
 )
 @click.option(
     "--seed", type=click.IntRange(0, 2**32), default=0, help="Decides the mixtures and the first weights."
@@ -54,10 +58,12 @@ _FRAMES_OF_SLACK = 5
 def main(
     speech: tuple[str, ...],
     noise: str | None,
+    noisy: str | None,
     rooms: str | None,
     alignments: str | None,
     init: str | None,
     live: bool,
+    check_clean: bool,
     steps: int | None,
     batch_size: int,
     learning_rate: float | None,
@@ -66,6 +72,9 @@ def main(
     model_out: str,
 ) -> None:
     """Train a model for enhance-audio and for --enhance, on mixtures of clean speech, noise and rooms.
+
+    With --init, any one of --speech, --noise and --noisy is enough, and it takes about ten minutes on two
+    cores. A model that is no better than its start on held-out mixtures is not written.
 
     It uses a GPU if PyTorch finds one. MODEL_OUT.checkpoint is saved every minute, and after an interruption
     the same command goes on from there.
@@ -80,38 +89,60 @@ def main(
         )
     from gsplit_enhance.cli.model_files import open_model_output, read_spectral_model
     from gsplit_enhance.model.files import encode_model
+    from gsplit_enhance.training.adaptation import NOISY_HOURS, site_material
     from gsplit_enhance.training.descent import Schedule
     from gsplit_enhance.training.network import DESIGNS
     from gsplit_enhance.training.run import Material, train
+    from gsplit_enhance.training.sources import MAX_HOURS
 
     if model_out == "-" or model_out.startswith("|"):
         raise InputError("MODEL_OUT must be a file, since the checkpoint lies beside it")
     if live and init:
         raise InputError("--init keeps its model's design; for a live one, give --init=builtin:live alone")
-    start = read_spectral_model(init) if init else DESIGNS["live" if live else "general"]
-    schedule = Schedule(
-        steps or (800 if init else 10000), batch_size, learning_rate or (3e-4 if init else 3e-3), seed
-    )
+    if not init and (noisy or not speech):
+        raise InputError(
+            "a new model needs --speech, and takes no --noisy; to adapt, give --init=builtin:general"
+        )
+    if not (speech or noise or noisy):
+        raise InputError("there is nothing to adapt to; give --speech, --noise or --noisy")
+    if alignments and not speech:
+        raise InputError("--alignments are those of the first --speech, which is missing")
+    start = read_spectral_model(init) if init else None
     checkpoint = Path(f"{model_out}.checkpoint")
     with open_model_output(model_out) as stream:
-        material = Material(
-            [_read_split(table) for table in speech],
-            _read_split(noise) if noise else ((), ()),
-            _read_rooms(rooms) if rooms else [],
-            _read_aligned(speech[0], alignments) if alignments else None,
-        )
-        encode_model(stream, train(material, start, schedule, num_threads, checkpoint))
+        clean = [_collect(table, MAX_HOURS, check_clean) for table in speech]
+        noises = _collect(noise, MAX_HOURS) if noise else None
+        responses = _read_rooms(rooms) if rooms else []
+        aligned = _read_aligned(speech[0], alignments) if alignments else None
+        material: Material
+        if start:
+            recordings = _collect(noisy, NOISY_HOURS) if noisy else None
+            material = site_material(start, clean, noises, recordings, responses, aligned)
+        else:
+            material = Material(
+                [table.split() for table in clean], noises.split() if noises else ((), ()), responses, aligned
+            )
+        schedule = Schedule(steps or material.steps, batch_size, learning_rate or material.rate, seed)
+        design = DESIGNS["live" if live else "general"]
+        encode_model(stream, train(material, start or design, schedule, num_threads, checkpoint))
     checkpoint.unlink()
 
 
-def _read_split(rspecifier: str) -> tuple[Sequence[np.ndarray], Sequence[np.ndarray]]:
-    from gsplit_enhance.training.sources import Collector
+def _collect(rspecifier: str, hours: float, must_be_clean: bool = False) -> "Collector":
+    from gsplit_enhance.training.sources import Collector, check_clean_speech
 
-    collector = Collector()
+    collector = Collector(hours)
     process_utterances(
         AudioReader(rspecifier), lambda key, audio: collector.add(audio.channel(0), audio.rate)
     )
-    return collector.split()
+    try:
+        if must_be_clean:
+            check_clean_speech(collector.pieces())
+    except InputError as error:
+        raise InputError(
+            f"{rspecifier}: {error}. With --init, noisy recordings can be given as --noisy"
+        ) from None
+    return collector
 
 
 def _read_rooms(rspecifier: str) -> list[np.ndarray]:

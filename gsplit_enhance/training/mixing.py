@@ -100,7 +100,9 @@ class Mixer:
 
     def batch(self, size: int, rng: np.random.Generator) -> Mixture:
         variation, channels = self._variation, self._channels
-        band = channels.low_pass(variation.top_hertz) if variation.top_hertz else channels.pass_bands(size, rng)
+        band = (
+            channels.low_pass(variation.top_hertz) if variation.top_hertz else channels.pass_bands(size, rng)
+        )
         # What wraps around from the end comes before the example, as earlier speech would.
         talkers = self._talkers(size, rng) * (channels.microphones(size, rng, variation.speech) * band)
         clean, heard = talkers[0], talkers[-1].clone()

@@ -4,10 +4,11 @@ import copy
 import logging
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -25,7 +26,7 @@ from gsplit_enhance.training.losses import Losses, Objective
 from gsplit_enhance.training.mixing import EXAMPLE_SAMPLES, Mixer
 from gsplit_enhance.training.network import Design, Network
 from gsplit_enhance.training.optimiser import Optimiser
-from gsplit_enhance.training.sources import Recordings
+from gsplit_enhance.training.sources import Recordings, Split
 
 logger = logging.getLogger(__name__)
 
@@ -36,22 +37,35 @@ _SECONDS_PER_CHECKPOINT = 60
 _HELD_OUT_PARTS, _HELD_OUT_SIZE = 8, 8
 _HELD_OUT_VARIETY, _MOST_VARIETY = 12, 400
 
+Lesson = Callable[[Network, int, np.random.Generator], Tensor]
+"""A network's loss on a fresh batch of a given size."""
+
 
 @dataclass(frozen=True)
 class Material:
-    """Speech and noise come in pairs: recordings to train on, and recordings held out.
+    """What a general model learns from. `aligned` is some clean recordings, and the states of each.
 
-    `aligned` is some clean recordings, and the states of each.
+    `steps` and `rate` are the defaults of its `Schedule`.
     """
 
-    speech: Sequence[tuple[Recordings, Recordings]]
-    noise: tuple[Recordings, Recordings] = ((), ())
+    steps: ClassVar[int] = 10000
+    rate: ClassVar[float] = 3e-3
+    speech: Sequence[Split]
+    noise: Split = ((), ())
     rooms: Sequence[np.ndarray] = ()
     aligned: tuple[Recordings, Sequence[np.ndarray]] | None = None
 
     def mixer(self, held_out: bool, variety: int, device: torch.device) -> Mixer:
         speech = [pair[held_out] for pair in self.speech]
         return Mixer(speech, self.noise[held_out], self.rooms, variety, held_out, device)
+
+    def lesson(self, objective: Objective, start: Network, variety: int, device: torch.device) -> Lesson:
+        mixer = self.mixer(False, variety, device)
+        return lambda network, size, rng: objective(network, mixer.batch(size, rng)).total()
+
+    def score(self, losses: Losses) -> float:
+        """Of the held-out mixtures. Lower is better."""
+        return float(losses.of_outputs())
 
     def checksum(self) -> int:
         pairs = (*self.speech, self.noise, self.aligned or (), [self.rooms])
@@ -60,11 +74,15 @@ class Material:
         )
 
 
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
 def train(
     material: Material, start: SpectralModel | Design, schedule: Schedule, threads: int, checkpoint_path: Path
 ) -> SpectralModel:
     """Raises `InputError` unless the result beats its start on the held-out mixtures."""
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = best_device()
     torch.manual_seed(schedule.seed)
     if isinstance(start, SpectralModel):
         (network, guide), hours, origin = from_model(start), start.hours, zlib.crc32(start.graph)
@@ -84,21 +102,19 @@ def train(
         _train_classifier(guide.classifier, aligned, objective, schedule, threads)
 
     examples = schedule.steps * schedule.batch_size
-    mixer = material.mixer(False, min(_HELD_OUT_VARIETY + examples // 100, _MOST_VARIETY), device)
+    variety = min(_HELD_OUT_VARIETY + examples // 100, _MOST_VARIETY)
+    loss_of = partial(material.lesson(objective, first, variety, device), network)
     held_out_mixer = material.mixer(True, _HELD_OUT_VARIETY, device)
     held_out = [
         held_out_mixer.batch(_HELD_OUT_SIZE, np.random.default_rng(part)) for part in range(_HELD_OUT_PARTS)
     ]
 
-    def loss_of(size: int, rng: np.random.Generator) -> Tensor:
-        return objective(network, mixer.batch(size, rng)).total()
-
     @torch.no_grad()
     def check(tested: Network, label: str) -> float:
         mean = Losses(*torch.stack([torch.stack(objective(tested, batch)) for batch in held_out]).mean(dim=0))
         terms = ", ".join(f"{name} {value:.4f}" for name, value in mean._asdict().items())
-        logger.info("%s: held-out loss %.4f (%s)", label, mean.of_outputs(), terms)
-        return float(mean.of_outputs())
+        logger.info("%s: held-out loss %.4f (%s)", label, score := material.score(mean), terms)
+        return score
 
     logger.info(
         "Training on %s for %d steps, %.1f hours of mixtures",

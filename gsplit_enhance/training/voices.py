@@ -34,10 +34,14 @@ def made_up_talker(seconds: float, rng: np.random.Generator) -> np.ndarray:
     voice += _spectra(rng.normal(size=len(cycles))) * breath
     hiss = _spectra(rng.normal(size=len(cycles)))
     spectra = voice * _at_level(_vocal_tract(shapes[:, :3], rng), voice_db)
-    spectra += hiss * _at_level(_resonance(shapes[:, 3:], 0.45 * shapes[:, 3:]) * _HERTZ / (_HERTZ + 2000), hiss_db)
+    spectra += hiss * _at_level(
+        _resonance(shapes[:, 3:], 0.45 * shapes[:, 3:]) * _HERTZ / (_HERTZ + 2000), hiss_db
+    )
     places = np.arange(frames)[:, None] * _HOP + np.arange(_SIZE)
     samples = np.bincount(places.ravel(), fft.irfft(spectra).ravel())
-    floor = fft.irfft(fft.rfft(rng.normal(size=len(samples))) / np.sqrt(np.arange(len(samples) // 2 + 1) + 2000))
+    floor = fft.irfft(
+        fft.rfft(rng.normal(size=len(samples))) / np.sqrt(np.arange(len(samples) // 2 + 1) + 2000)
+    )
     return samples + floor * samples.std() / floor.std() * 10 ** (rng.uniform(-50, -32) / 20)
 
 
@@ -54,7 +58,9 @@ def _sounds(seconds: float, rng: np.random.Generator) -> np.ndarray:
     while sum(row[0] for row in rows) < seconds:
         add(0.35, _SILENT_DB, _SILENT_DB, (400, 600))
         for _ in range(rng.integers(3, 14)):
-            for kind in rng.choice(list(_CONSONANTS), rng.integers(1, 3), p=[0.2, 0.2, 0.13, 0.09, 0.1, 0.28]):
+            for kind in rng.choice(
+                list(_CONSONANTS), rng.integers(1, 3), p=[0.2, 0.2, 0.13, 0.09, 0.1, 0.28]
+            ):
                 add(*_CONSONANTS[kind])
                 if kind == "closure":  # the burst
                     add(0.03, _SILENT_DB, -22, (300, 500))
