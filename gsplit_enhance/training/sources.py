@@ -75,7 +75,7 @@ class Collector:
 
 
 def check_clean_speech(recordings: Recordings) -> None:
-    """Raises `InputError` if the first ones are evidently noisy. Digital silence does not count as a pause."""
+    """Raises `InputError` if the first ones are evidently noisy. Digital silence is no pause."""
     options = MfccOptions(use_energy=False, dither=0, low_freq=64, high_freq=3800)
     sounds = (piece[piece != np.median(piece)].astype(np.float32) for piece in recordings[:_CHECKED_PIECES])
     check_clean((compute_mfcc(32767 * x, options) for x in sounds if len(x) > RATE), options.num_mel_bins)
