@@ -52,7 +52,7 @@ class GlobalUncertaintyEstimator:
         kept = tickets < self._threshold
         if kept.any():
             self._parts.append(tuple(column[kept] for column in (tickets, *columns)))
-            self._size += kept.sum()
+            self._size += int(kept.sum())
 
     def estimate(self) -> np.ndarray:
         if not any(weights.any() for *_, weights in self._parts):

@@ -128,7 +128,7 @@ def main(
     checkpoint.unlink()
 
 
-def _collect(rspecifier: str, hours: float, must_be_clean: bool = False) -> "Collector":
+def _collect(rspecifier: str, hours: float, must_be_clean: bool = False) -> Collector:
     from gsplit_enhance.training.sources import Collector, check_clean_speech
 
     collector = Collector(hours)

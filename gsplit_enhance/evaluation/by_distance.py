@@ -96,7 +96,7 @@ class DistanceEvaluation:
         if snr is None:
             return clean
         rng = np.random.default_rng(zlib.crc32(clean.key.encode(errors="surrogateescape")))
-        noise = self._noises[rng.choice(list(self._noises))]
+        noise = self._noises[str(rng.choice(list(self._noises)))]
         try:
             mixed = add_noise(
                 clean.samples, resample(noise.samples, noise.rate, clean.rate), snr, clean.rate, rng

@@ -162,7 +162,7 @@ class Mixer:
 
     def _noise_group(self, count: int, rng: np.random.Generator) -> Tensor:
         shares = self._variation.noise_shares
-        kind = rng.choice(list(shares), p=list(shares.values()))
+        kind = str(rng.choice(list(shares), p=list(shares.values())))
         change = self._variation.recorded_noise if kind == "recorded" and kind in self._noises else 1
         tilt, echo_share = rng.normal(-3, 8, count), 0.3 * change
         if kind == "babble":
@@ -172,7 +172,7 @@ class Mixer:
                 kind, tilt, echo_share = "hiss", rng.uniform(-45, 5, count), 0
             speed = np.exp(change * np.clip(rng.normal(0, 0.25), -0.6, 0.6))
             samples = self._noises[kind].stretches(count, length_at_speed(_LENGTH, speed), rng)
-        curves = colour_curves(rng.uniform(1, 5, count), tilt, rng, knots=rng.choice([6, 11, 41]))
+        curves = colour_curves(rng.uniform(1, 5, count), tilt, rng, knots=int(rng.choice([6, 11, 41])))
         spectra = squeezed_spectra(samples, _LENGTH) * self._channels.colourings(change * curves)
         if rng.random() < echo_share:
             spectra *= torch.fft.rfft(self._rooms[self._any_rooms(count, rng)], _LENGTH)

@@ -32,7 +32,9 @@ def short_run(torch, tmp_path_factory):
     from gsplit_enhance.training.run import train
 
     def run(material, start, steps, rate):
-        return train(material, start, Schedule(steps, 2, rate, 0), 1, tmp_path_factory.mktemp("run") / "state")
+        return train(
+            material, start, Schedule(steps, 2, rate, 0), 1, tmp_path_factory.mktemp("run") / "state"
+        )
 
     return run
 
@@ -44,4 +46,6 @@ def small_model(short_run, collected):
     from gsplit_enhance.training.run import Material
 
     speech = collected(recordings.speech(number)[0] for number in range(1, 9))
-    return short_run(Material([speech.split()]), Design((1,), (1, 2), (1,), 16, 4, 32, 16, stride=2), 80, 1e-2)
+    return short_run(
+        Material([speech.split()]), Design((1,), (1, 2), (1,), 16, 4, 32, 16, stride=2), 80, 1e-2
+    )

@@ -3,13 +3,10 @@
 import numpy as np
 import pytest
 import recordings
-from scipy.signal import resample_poly
 
-from gsplit_enhance import AudioEnhancer, compute_fbank, load_model
+from gsplit_enhance import AudioEnhancer, compute_fbank
 from gsplit_enhance.corpus.mixing import add_noise
-from gsplit_enhance.errors import InputError
 from gsplit_enhance.frontend.options import FbankOptions
-from gsplit_enhance.training.sources import check_clean_speech, compact
 
 OPTIONS = FbankOptions(dither=0)
 HEARD, UNHEARD = range(1, 9), (0, 9)
