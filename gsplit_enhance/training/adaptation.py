@@ -143,7 +143,7 @@ def _spliced(pieces: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarr
     fade = min(_FADE_SAMPLES, min(map(len, pieces)) // 2)
     rise, joined = np.sin(np.linspace(0, np.pi / 2, fade)), pieces[0].astype(np.float32)
     while len(joined) < _NOISE_SAMPLES:
-        piece = pieces[rng.integers(len(pieces))]
+        piece = pieces[int(rng.integers(len(pieces)))]
         overlap = joined[-fade:] * rise[::-1] + piece[:fade] * rise
         joined = np.concatenate([joined[:-fade], overlap, piece[fade:]])
     return compact(joined)
