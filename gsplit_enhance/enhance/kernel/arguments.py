@@ -75,8 +75,11 @@ class State(NamedTuple):
 
 
 class Beliefs(NamedTuple):
-    """Each static regime's log-likelihood and, once `is_smoothed`, its probability, both (T, B lanes)."""
+    """Each static regime's log-likelihood and probability, both (T, B lanes).
+
+    Until `is_smoothed` the probabilities are a guess, which only says which regimes to leave out.
+    """
 
     evidence: np.ndarray
-    smoothed: np.ndarray
+    probabilities: np.ndarray
     is_smoothed: bool

@@ -19,15 +19,15 @@ from gsplit_enhance.simd.lanes import lane_sum, load, maximum, splat, store
 from gsplit_enhance.simd.tiles import column, matrix, matrix_at
 
 _NEGLIGIBLE = 2e-3
-"""Sixteen regimes are left out of a span's merge if their highest smoothed probabilities sum to less."""
+"""Sixteen regimes are left out of a span if their highest probabilities sum to less."""
 
 
 @inline
-def _is_negligible(smoothed: np.ndarray, start: int, count: int, regime: int) -> bool:
+def _is_negligible(probabilities: np.ndarray, start: int, count: int, regime: int) -> bool:
     """Judged in sixteens whatever the size of a block, so that every processor gives the same result."""
     largest = splat(0.0)
     for t in range(start, start + count):
-        largest = maximum(largest, load(smoothed, t * smoothed.shape[1] + regime // LANES * LANES))
+        largest = maximum(largest, load(probabilities, t * probabilities.shape[1] + regime // LANES * LANES))
     return lane_sum(largest) < _NEGLIGIBLE
 
 
@@ -37,7 +37,7 @@ def filter_static(
 ) -> None:
     """Find the evidence of (T, D) `frames` or, once the `beliefs` are smoothed, merge into `out`."""
     dim, span, lanes, prior, rule = shape.dim, shape.span, shape.lanes, tables.prior, tables.rule
-    evidence, smoothed, is_smoothed = beliefs
+    evidence, probabilities, is_smoothed = beliefs
     split, update, sums = new_split(shape), new_update(shape), merge.new_sums(shape, span)
     observed, means, variances = matrix(dim, span, lanes), matrix(dim, span, lanes), column(dim, lanes)
     log_weights, weights = column(span, lanes), column(span, lanes)
@@ -50,7 +50,7 @@ def filter_static(
                 observed[d, t] = frames[start + min(t, count - 1), d]
         merge.clear(sums)
         for block in range(len(prior.offsets)):
-            if is_smoothed and _is_negligible(smoothed, start, count, block * lanes):
+            if _is_negligible(probabilities, start, count, block * lanes):
                 continue
             mean = matrix_at(prior.offsets, block, dim, 1, lanes)
             covariance = matrix_at(prior.covariances, block, dim, dim, lanes)
@@ -63,7 +63,7 @@ def filter_static(
                     score = component_score(rule, index, update.log_likelihoods[t])
                     if is_smoothed:  # A regime's components share its probability.
                         share = score - load(evidence, at, lanes)
-                        log_weights[t] = log_probability(load(smoothed, at, lanes)) + share
+                        log_weights[t] = log_probability(load(probabilities, at, lanes)) + share
                     else:
                         store(evidence, at, log_add(score, load(evidence, at, lanes)) if index else score)
                 if is_smoothed and merge.admit(sums, log_weights, weights):
