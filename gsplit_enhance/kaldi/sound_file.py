@@ -2,6 +2,7 @@
 
 import os
 from io import BufferedReader
+from tempfile import TemporaryFile
 from typing import IO, Any
 
 import numpy as np
@@ -15,8 +16,7 @@ UNKNOWN_LENGTH = (1 << 63) - 1
 CONVERSION_ADVICE = "convert it with a pipe such as 'ffmpeg -v error -i FILE -f wav - |'"
 
 _VALUES_IN_MEMORY = 1 << 21
-_BYTES_IN_MEMORY = 1 << 22
-_SEARCH_BYTES = 1 << 16
+_BLOCK_BYTES = 1 << 16
 
 
 class Sound(soundfile.SoundFile):
@@ -69,7 +69,7 @@ class Sound(soundfile.SoundFile):
 
     def unpacked(self) -> Sound:
         """The same audio decoded into TMPDIR, for codecs that cannot tell their length or seek exactly."""
-        with self, _temporary_file() as scratch:
+        with self, TemporaryFile() as scratch:
             length = 0
             while len(block := self.next_samples(self.block_length)):
                 length += len(block)
@@ -113,26 +113,15 @@ def _check_limit(length: int) -> None:
 
 def contains(file: IO[bytes], marker: bytes, start: int) -> bool:
     """Search a block at a time, since a mapped file would count as memory in use."""
-    offsets = range(start, os.fstat(file.fileno()).st_size, _SEARCH_BYTES)
-    return any(marker in os.pread(file.fileno(), _SEARCH_BYTES + len(marker), offset) for offset in offsets)
+    offsets = range(start, os.fstat(file.fileno()).st_size, _BLOCK_BYTES)
+    return any(marker in os.pread(file.fileno(), _BLOCK_BYTES + len(marker), offset) for offset in offsets)
 
 
 def copy_to_scratch(stream: BufferedReader, limit: int = UNKNOWN_LENGTH, prefix: bytes = b"") -> IO[bytes]:
-    """A nameless file for libsndfile, which has to seek: in memory if it is small, else in TMPDIR."""
-    block = stream.read(min(limit, _BYTES_IN_MEMORY))
-    if len(block) < _BYTES_IN_MEMORY and hasattr(os, "memfd_create"):
-        scratch: IO[bytes] = os.fdopen(os.memfd_create("audio"), "w+b")
-    else:
-        scratch = _temporary_file()
+    """A nameless file in TMPDIR for libsndfile, which has to seek."""
+    scratch = TemporaryFile()  # noqa: SIM115
     scratch.write(prefix)
-    while block:
+    while block := stream.read(min(limit, _BLOCK_BYTES)):
         limit -= scratch.write(block)
-        block = stream.read(min(limit, _BYTES_IN_MEMORY))
     scratch.flush()
     return scratch
-
-
-def _temporary_file() -> IO[bytes]:
-    import tempfile  # slow to import
-
-    return tempfile.TemporaryFile()

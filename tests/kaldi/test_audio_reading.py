@@ -47,7 +47,7 @@ def _short_and_long_recordings(request, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     if request.param == "on disk":
         monkeypatch.setattr(sound_file, "_VALUES_IN_MEMORY", 1000)
-        monkeypatch.setattr(sound_file, "_BYTES_IN_MEMORY", 1000)
+        monkeypatch.setattr(sound_file, "_BLOCK_BYTES", 1000)
 
 
 @pytest.fixture(params=["a", "cat a |"])
