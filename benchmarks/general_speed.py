@@ -1,6 +1,6 @@
 """The spectral models' CPU time and memory beside GTCRN's and Kaldi's, as the table in docs/speed.md.
 
-WAV_SCP lists 16 kHz files. Kaldi's programs must be on PATH, and GTCRN as benchmarks/denoise.py needs it.
+WAV_SCP lists 16 kHz files. Kaldi's programs must be on PATH, and GTCRN as accuracy/peers.py needs it.
 With --live it prints the table in docs/live.md instead, and needs neither.
 """
 
@@ -24,7 +24,7 @@ from gsplit_enhance.spectral.grid import BANDS, HOP, RATE
 HIRES = "--use-energy=false --num-mel-bins=40 --num-ceps=40 --high-freq=-400"
 ENHANCE = f"compute-mfcc {HIRES} --enhance=builtin:general --write-variances=ark:/dev/null"
 JOBS = {
-    "GTCRN, audio to audio": '"$python" "$benchmarks/denoise.py" gtcrn "$all" gtcrn',
+    "GTCRN, audio to audio": '"$python" "$benchmarks/accuracy/peers.py" gtcrn "$all" gtcrn',
     "`compute-mfcc-feats`": f'compute-mfcc-feats {HIRES} "scp:$all" ark:/dev/null',
     "`compute-mfcc`": f'compute-mfcc {HIRES} "scp:$all" ark:/dev/null',
     "`compute-fbank-feats`, 80 bins": 'compute-fbank-feats --num-mel-bins=80 "scp:$all" ark:/dev/null',

@@ -10,19 +10,6 @@ here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 # shellcheck source=recipes/lib/recipe.sh
 . "$here/../lib/recipe.sh"
 
-# Only the named folders are downloaded, and git checks them against the commit's hash.
-fetch_repositories() {
-  local name repository commit patterns folder
-  while read -r name repository commit patterns; do
-    folder=$work/sources/$name
-    git init --quiet "$folder"
-    git -C "$folder" config remote.origin.url "https://github.com/$repository"
-    tr ' ' '\n' <<<"$patterns" | git -C "$folder" sparse-checkout set --no-cone --stdin
-    git -C "$folder" fetch --quiet --depth=1 --filter=blob:none origin "$commit"
-    git -C "$folder" checkout --quiet "$commit"
-  done < <(grep -v '^#' "$here/sources.txt")
-}
-
 fetch_packages() {
   local name package checksum pattern folder
   while read -r name package checksum pattern; do
@@ -41,7 +28,7 @@ fetch_packages() {
 
 fetch_sources() {
   require_programs git apt-get dpkg-deb unzip ffmpeg
-  fetch_repositories
+  "$here/../lib/fetch_sources.sh" "$here/sources.txt" "$work/sources"
   fetch_packages
 }
 

@@ -1,5 +1,6 @@
 """Fetch the Free Spoken Digit Dataset and four noise recordings."""
 
+import hashlib
 import http.client
 import io
 import logging
@@ -26,6 +27,8 @@ NOISE_URL = (
     "https://raw.githubusercontent.com/rafaelmardojai/blanket"
     "/8b1c27aedde1d6ad8053ce5ad351a2924bcdb766/data/resources/sounds"
 )
+SPEECH_CHECKSUM = "0fbe6612aaa20a80ef4371894a46e060038337a518fe3d4728cb7eee7caa013c"
+NOISE_CHECKSUM = "4251498db3e47a7a049d7e03a6c2bff8221106431146f51d0830b553500e1806"
 NOISE_FILES = {"train": "train.ogg", "cafe": "coffee-shop.ogg", "street": "city.ogg", "rain": "rain.ogg"}
 NOISE_SECONDS = 60
 TIMEOUT_SECONDS = 60
@@ -59,15 +62,18 @@ def speech_files(url: str) -> dict[str, bytes]:
         raise InputError(f"{url}: {error}") from None
     if not files:
         raise InputError(f"{url} holds no recordings/*.wav")
+    verify(url, files, SPEECH_CHECKSUM)
     return files
 
 
 def noise_files(url: str) -> dict[str, bytes]:
     """The start of each Ogg file, as mono FLAC."""
+    sources = {source: fetch(f"{url}/{source}") for source in NOISE_FILES.values()}
+    verify(url, sources, NOISE_CHECKSUM)
     files = {}
     for name, source in NOISE_FILES.items():
         try:
-            with soundfile.SoundFile(io.BytesIO(fetch(f"{url}/{source}"))) as sound:
+            with soundfile.SoundFile(io.BytesIO(sources[source])) as sound:
                 channels = sound.read(NOISE_SECONDS * sound.samplerate, always_2d=True)
         except soundfile.LibsndfileError as error:
             raise InputError(f"{url}/{source} is not audio: {error.error_string}") from None
@@ -75,6 +81,16 @@ def noise_files(url: str) -> dict[str, bytes]:
         soundfile.write(flac := io.BytesIO(), samples, sound.samplerate, format="FLAC")
         files[f"{name}.flac"] = flac.getvalue()
     return files
+
+
+def verify(url: str, files: dict[str, bytes], expected: str) -> None:
+    """The checksum covers the files themselves, since GitHub may compress the same zip file differently."""
+    digests = (name.encode() + hashlib.sha256(files[name]).digest() for name in sorted(files))
+    if (found := hashlib.sha256(b"".join(digests)).hexdigest()) != expected:
+        fault = f"{url}: the recordings' checksum is {found}, not {expected}"
+        if url in (SPEECH_URL, NOISE_URL):
+            raise InputError(fault)
+        logger.warning("%s, so the results will differ from the documented ones", fault)
 
 
 def fetch(url: str) -> bytes:
