@@ -1,7 +1,7 @@
-"""Spread utterances over forked processes. Threads would queue for the interpreter's lock between kernels.
+"""Spread utterances over forked processes.
 
-Each worker has a pipe of its own, so the death of either end is an end of file at the other. The standard
-library's pools share one pipe, and can wait for ever on a worker that was killed.
+Threads would queue for the interpreter's lock, which NumPy's share of a small model's work holds.
+`ProcessPoolExecutor` waits for ever on a worker that is killed while replying; here each has its own pipe.
 """
 
 import multiprocessing
