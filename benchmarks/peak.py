@@ -20,22 +20,27 @@ from gsplit_enhance.enhance.filter import Filter
 from gsplit_enhance.enhance.kernel.arguments import Noise
 from gsplit_enhance.enhance.model import Model
 from gsplit_enhance.kaldi.tables import TableReader
-from gsplit_enhance.simd import LANES
-from gsplit_enhance.simd.lanes import lane_sum, splat
+from gsplit_enhance.simd.lanes import lane_sum
+from gsplit_enhance.simd.target import target
+from gsplit_enhance.simd.tiles import column
 from gsplit_enhance.tracker.tracker import view
 
 CHAINS, STEPS, REPEATS = 12, 1_000_000, 50
+LANES = target().register_lanes
 
 
 @numba.njit
 def independent_chains(steps: int, x: float) -> float:
     """CHAINS multiply-adds a step, all in registers: enough to keep every unit busy."""
-    a, b, c, d, e, f = splat(1.0), splat(2.0), splat(3.0), splat(4.0), splat(5.0), splat(6.0)
-    g, h, i, j, k, m = splat(7.0), splat(8.0), splat(9.0), splat(10.0), splat(11.0), splat(12.0)
+    sums = column(CHAINS, LANES)
+    for chain in range(CHAINS):
+        sums[chain] = chain
     for _ in range(steps):
-        a, b, c, d, e, f = a * x + x, b * x + x, c * x + x, d * x + x, e * x + x, f * x + x
-        g, h, i, j, k, m = g * x + x, h * x + x, i * x + x, j * x + x, k * x + x, m * x + x
-    return lane_sum(a + b + c + d + e + f + g + h + i + j + k + m)
+        for chain in range(CHAINS):
+            sums[chain] = sums[chain] * x + x
+    for chain in range(1, CHAINS):
+        sums[0] += sums[chain]
+    return lane_sum(sums[0])
 
 
 def filter_products(model: Model, span: int) -> float:
@@ -56,9 +61,9 @@ def best_rate(products: float, call: Callable[[], object]) -> float:
     """In 10⁹ a second."""
 
     def seconds() -> float:
-        start = time.perf_counter()
+        start = time.thread_time()
         call()
-        return time.perf_counter() - start
+        return time.thread_time() - start
 
     return products / min(seconds() for _ in range(REPEATS)) / 1e9
 
