@@ -24,7 +24,7 @@ def estimate_noise(pause: np.ndarray, utterance: np.ndarray, dct: np.ndarray) ->
     to the noise, and fricatives the low ones. Speech stands above it, and changes shape more than noise.
     """
     mean, variances = pause.mean(axis=0), pause.var(axis=0)
-    floor = dct @ np.quantile(utterance @ dct, _FLOOR_QUANTILE, axis=0, method="nearest")
+    floor = dct @ np.sort(dct.T @ utterance.T)[:, round(_FLOOR_QUANTILE * (len(utterance) - 1))]
     c0_per_neper = dct.shape[1] ** 0.5
     height = (mean[0] - floor[0]) / c0_per_neper
     shape_variance = variances[1:13].sum() / 12

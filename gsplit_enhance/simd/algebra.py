@@ -1,19 +1,24 @@
 """Linear algebra on tiles: one small problem in each lane, every scalar step one vector instruction."""
 
+import itertools
+from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from gsplit_enhance.simd.blocks import Block, View, keep_rolled
+from gsplit_enhance.simd.blocks import Block, View, call_apart, keep_rolled
 from gsplit_enhance.simd.compile import subroutine
 from gsplit_enhance.simd.lanes import FUSE, Vector, call_llvm, log, splat
 from gsplit_enhance.simd.target import target
 from gsplit_enhance.simd.tiles import Tile, TileType, height, lanes_of, width
 
 _TALLEST_BLOCK = 4
+_USES_TO_UNROLL, _LONGEST_UNROLLED = 8, 16
+"""Only a small product's commonest block is unrolled: more overflows the cache of decoded instructions."""
 
 
 def _spare_registers(kind: TileType) -> int:
@@ -26,19 +31,37 @@ def _even_ranges(start: int, stop: int, longest: int) -> list[range]:
     return [range(start + size * part // count, start + size * (part + 1) // count) for part in range(count)]
 
 
-def _rectangles(out: TileType) -> Iterator[tuple[range, range]]:
-    """Cover `out`, or its lower triangle, in pieces whose sums and one side's factors fit in registers."""
-    (rows, columns), registers = out.shape, _spare_registers(out)
-    if columns <= 2:
-        yield from (
-            (band, range(columns)) for band in _even_ranges(0, rows, (registers - columns) // columns)
-        )
+def _rectangles(rows: range, columns: range, registers: int) -> Iterator[tuple[range, range]]:
+    """Few pieces, each with registers for its sums and for its shorter side's factors."""
+    if not rows or not columns:
         return
-    for band in _even_ranges(0, rows, _TALLEST_BLOCK):
-        widest = max(registers // (len(band) + 1), (registers - len(band)) // len(band))
-        for stripe in _even_ranges(0, band.start if out.triangle else columns, widest):
-            yield band, stripe
-        if out.triangle:
+    width = registers // (_TALLEST_BLOCK + 1)
+    if len(columns) < min(max(width, 3), len(rows)):
+        tallest = registers // len(columns) - 1
+        yield from ((band, columns) for band in _even_ranges(rows.start, rows.stop, tallest))
+    elif len(rows) < _TALLEST_BLOCK:
+        widest = registers // len(rows) - 1
+        yield from ((rows, stripe) for stripe in _even_ranges(columns.start, columns.stop, widest))
+    else:
+        bands, stripes = len(rows) // _TALLEST_BLOCK, len(columns) // width
+        for band, stripe in itertools.product(range(bands), range(stripes)):
+            yield rows[band * _TALLEST_BLOCK :][:_TALLEST_BLOCK], columns[stripe * width :][:width]
+        yield from _rectangles(rows[: bands * _TALLEST_BLOCK], columns[stripes * width :], registers)
+        yield from _rectangles(rows[bands * _TALLEST_BLOCK :], columns, registers)
+
+
+def _pieces(out: TileType) -> Iterator[tuple[range, range]]:
+    """Rectangles that cover `out` or its lower triangle."""
+    rows, columns, registers = range(out.shape[0]), range(out.shape[1]), _spare_registers(out)
+    if not out.triangle:
+        yield from _rectangles(rows, columns, registers)
+        return
+    for top in rows[::_TALLEST_BLOCK]:
+        band = rows[top:][:_TALLEST_BLOCK]
+        if len(band) < _TALLEST_BLOCK:
+            yield from _rectangles(band, columns, registers)
+        else:
+            yield from ((band, stripe) for stripe in _even_ranges(0, top, registers // (_TALLEST_BLOCK + 1)))
             yield band, band
 
 
@@ -46,21 +69,25 @@ def _views(builder: Any, signature: Any, values: Any) -> list[View]:
     return [View(builder, *tile) for tile in zip(signature.args, values, strict=True)]
 
 
-def _product(kinds: tuple[TileType, TileType, TileType], accumulates: bool, instruction: str) -> Any:
-    (rows, columns), (a_rows, inner) = kinds[0].shape, kinds[1].shape
-    if rows != a_rows or kinds[2].shape != (inner, columns):
+def _product(kinds: tuple[TileType, ...], accumulates: bool, instruction: str) -> Any:
+    (rows, columns), (a_rows, inner) = kinds[0].shape, kinds[-2].shape
+    if rows != a_rows or kinds[-1].shape != (inner, columns) or kinds[-3].shape != (rows, columns):
         return None
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        out, a, b = _views(builder, signature, values)
-        for band, stripe in _rectangles(out.kind):
+        views = _views(builder, signature, values)
+        out, (base, a, b) = views[0], views[-3:]
+        pieces = list(_pieces(out.kind))
+        uses = Counter((len(band), len(stripe)) for band, stripe in pieces)
+        for band, stripe in pieces:
             top, left = band.start, stripe.start
             entries = [(i - top, j - left) for i in band for j in stripe if j <= i or not out.kind.triangle]
             if len(stripe) > len(band):  # The shorter side's factors wait in registers.
                 entries.sort(key=lambda entry: entry[::-1])
-            block = Block(tuple(entries), accumulates, instruction)
-            store = block.store if min(rows, columns) <= 2 else block.store_by_call
-            store(out.at(top, left), a.at(top, 0), b.at(0, left), inner)
+            is_unrolled = uses[len(band), len(stripe)] >= _USES_TO_UNROLL and inner <= _LONGEST_UNROLLED
+            block = Block(tuple(entries), accumulates, instruction, is_unrolled)
+            corners = out.at(top, left), base.at(top, left), a.at(top, 0), b.at(0, left)
+            call_apart(f"{block} {inner}", partial(block.store, inner), *corners)
 
     return types.void(*kinds), generate
 
@@ -72,15 +99,15 @@ def multiply(_: Any, out: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def multiply_add(_: Any, out: Any, a: Any, b: Any) -> Any:
-    """out += a b."""
-    return _product((out, a, b), True, "fadd")
+def multiply_add(_: Any, out: Any, base: Any, a: Any, b: Any) -> Any:
+    """out = base + a b, where `out` may be `base`."""
+    return _product((out, base, a, b), True, "fadd")
 
 
 @intrinsic
-def multiply_subtract(_: Any, out: Any, a: Any, b: Any) -> Any:
-    """out −= a b."""
-    return _product((out, a, b), True, "fsub")
+def multiply_subtract(_: Any, out: Any, base: Any, a: Any, b: Any) -> Any:
+    """out = base − a b, likewise."""
+    return _product((out, base, a, b), True, "fsub")
 
 
 @subroutine
@@ -105,31 +132,33 @@ def mirror(square: Tile) -> None:
             square[j, i] = square[i, j]
 
 
+def _factor(square: View) -> None:
+    """By columns, Lᵢⱼ = (Sᵢⱼ − Σₖ LᵢₖLⱼₖ) / Lⱼⱼ. Each finds the next pivot, which so awaits no root."""
+    builder, size, pivot = square.builder, square.kind.shape[0], square.read(0, 0)
+    for j in range(size):
+        inverse = builder.fdiv(pivot.type(1.0), pivot)
+        scale = builder.fmul(call_llvm(builder, "sqrt", pivot), inverse)
+        square.write(j, j, scale)
+        for rows in _even_ranges(j + 1, size, _spare_registers(square.kind) - 2):
+            top = rows.start
+            entries = (*((i, 0) for i in range(len(rows))), *[(0, 1)] * (top == j + 1))
+            corners = square.at(top, j), square.at(top, 0), square.transposed().at(0, j)
+            sums = Block(entries, True, "fsub").sums(*corners, j)
+            if top == j + 1:
+                taken = builder.fmul(builder.fmul(sums[0], sums[0]), inverse, flags=FUSE)
+                pivot = builder.fsub(sums.pop(), taken, flags=FUSE)
+            for i, total in zip(rows, sums, strict=True):
+                square.write(i, j, builder.fmul(total, scale))
+
+
 @intrinsic
 def cholesky(_: Any, square: Any) -> Any:
-    """Factor S = L Lᵀ, given by its lower triangle, in place. Returns L, whose diagonal holds 1 / Lⱼⱼ.
+    """Overwrite the lower triangle of S = L Lᵀ with L, but with 1 / Lⱼⱼ on the diagonal."""
 
-    By columns, Lᵢⱼ = (Sᵢⱼ − Σₖ LᵢₖLⱼₖ) / Lⱼⱼ.
-    """
-    size = square.shape[0]
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        call_apart(f"cholesky {square.shape}", _factor, *_views(builder, signature, values))
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        (tile,) = _views(builder, signature, values)
-        for j in range(size):
-            for rows in _even_ranges(j, size, _spare_registers(square) - 1):
-                block = Block(tuple((i, 0) for i in range(len(rows))), True, "fsub")
-                sums = block.sums(
-                    tile.at(rows.start, j), tile.at(rows.start, 0), tile.transposed().at(0, j), j
-                )
-                if rows.start == j:  # The root and the division need not wait for each other.
-                    scale = builder.fmul(
-                        call_llvm(builder, "sqrt", sums[0]), builder.fdiv(sums[0].type(1.0), sums[0])
-                    )
-                for i, total in zip(rows, sums, strict=True):
-                    tile.write(i, j, scale if i == j else builder.fmul(total, scale))
-        return values[0]
-
-    return TileType(square.entry, square.shape, square.strides, triangle=1)(square), generate
+    return types.void(square), generate
 
 
 @subroutine
@@ -185,7 +214,8 @@ def solve(_: Any, factor: Any, right: Any) -> Any:
         return None
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        (_solve_column if columns == 1 else _solve_rows)(*_views(builder, signature, values))
+        emit = _solve_column if columns == 1 else _solve_rows
+        call_apart(f"solve {factor.triangle} {right.shape}", emit, *_views(builder, signature, values))
         return values[1]
 
     return right(factor, right), generate

@@ -1,6 +1,7 @@
 """The inner loop of all tile algebra: a block of sums of products, each sum in a register of its own."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from llvmlite import ir
@@ -34,19 +35,22 @@ class View(NamedTuple):
 
 
 class Block(NamedTuple):
-    """(out[i, j] if `accumulates` else 0) ± Σₖ a[i, k] b[k, j], for the `entries`, and k below a count."""
+    """(base[i, j] if `accumulates` else 0) ± Σₖ a[i, k] b[k, j], for the `entries`, and k below a count."""
 
     entries: tuple[Entry, ...]
     accumulates: bool
     instruction: str  # "fadd" or "fsub"
+    is_unrolled: bool = False
 
-    def sums(self, out: View, a: View, b: View, count: Any) -> list[Any]:
-        """By one loop. A `count` that the code computes must be at least 1."""
-        builder, index = out.builder, cgutils.intp_t
+    def sums(self, base: View, a: View, b: View, count: Any) -> list[Any]:
+        """A `count` that the code computes must be at least 1."""
+        builder, index = base.builder, cgutils.intp_t
         starts = [
-            out.read(*entry) if self.accumulates else out.kind.entry.floats(None) for entry in self.entries
+            base.read(*entry) if self.accumulates else base.kind.entry.floats(None) for entry in self.entries
         ]
-        if count == 0:
+        if count == 0 or self.is_unrolled:
+            for term in range(count):
+                starts = self._add_term(starts, a.at(0, term), b.at(term, 0))
             return starts
         before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
         builder.branch(body)
@@ -61,26 +65,9 @@ class Block(NamedTuple):
         builder.position_at_end(after)
         return sums
 
-    def store(self, out: View, a: View, b: View, count: int) -> None:
-        for entry, total in zip(self.entries, self.sums(out, a, b, count), strict=True):
+    def store(self, count: int, out: View, base: View, a: View, b: View) -> None:
+        for entry, total in zip(self.entries, self.sums(base, a, b, count), strict=True):
             out.write(*entry, total)
-
-    def store_by_call(self, out: View, a: View, b: View, count: int) -> None:
-        """The same through a function that all blocks of this shape share: less to compile and to decode."""
-        views = (out, a, b)
-        name = f"{self} {count} {[(view.kind.entry, view.kind.strides) for view in views]}"
-        kind = ir.FunctionType(ir.VoidType(), [view.pointer.type for view in views])
-        function = cgutils.get_or_insert_function(out.builder.module, kind, name)
-        if function.is_declaration:
-            function.linkage = "linkonce_odr"
-            function.attributes = ir.FunctionAttributes(["noinline", "nounwind"])
-            builder = ir.IRBuilder(function.append_basic_block())
-            out_, a_, b_ = (
-                View(builder, view.kind, at) for view, at in zip(views, function.args, strict=True)
-            )
-            self.store(out_, a_, b_, count)
-            builder.ret_void()
-        out.builder.call(function, [view.pointer for view in views])
 
     def _add_term(self, sums: list[Any], a_column: View, b_row: View) -> list[Any]:
         builder, vector = a_column.builder, VectorType(sums[0].type.count)
@@ -94,6 +81,25 @@ class Block(NamedTuple):
             getattr(builder, self.instruction)(total, builder.fmul(left(i), right(j), flags=FUSE), flags=FUSE)
             for (i, j), total in zip(self.entries, sums, strict=True)
         ]
+
+
+def call_apart(name: str, emit: Callable[..., None], *views: View) -> None:
+    """`emit(*views)`, in a function that all calls with this name and layout share.
+
+    That is less code to compile and to decode, and LLVM does not hoard its results in spilled registers.
+    """
+    caller = views[0].builder
+    vector = views[0].kind.entry.floats  # Returning one spares the function a vzeroupper on x86.
+    kind = ir.FunctionType(vector, [view.pointer.type for view in views])
+    layouts = [(view.kind.entry, view.kind.strides) for view in views]
+    function = cgutils.get_or_insert_function(caller.module, kind, f"{name} {layouts}")
+    if function.is_declaration:
+        function.linkage = "weak"  # LLVM must not change it to return nothing
+        function.attributes = ir.FunctionAttributes(["noinline", "nounwind"])
+        builder = ir.IRBuilder(function.append_basic_block())
+        emit(*(View(builder, view.kind, at) for view, at in zip(views, function.args, strict=True)))
+        builder.ret(vector(ir.Undefined))
+    caller.call(function, [view.pointer for view in views])
 
 
 def keep_rolled(module: Any, back_edge: Any) -> None:

@@ -26,11 +26,11 @@ _LAYOUTS = [flags & ~2 if flags & 1 else flags for flags in range(_LAYOUT_FLAGS 
 @functools.cache
 def sources_digest(module: str) -> str:
     """Covers the compiler, the CPU, and all that a kernel may call: its own package and this one."""
-    import llvmlite.binding as llvm  # slow, and --help has no need of it
+    import llvmlite  # each release of Numba requires its own
 
-    digest = hashlib.sha256(f"{sys.version} {llvm.llvm_version_info} {target()}".encode())
+    digest = hashlib.sha256(f"{sys.version} {llvmlite.__version__} {target()}".encode())
     sources = {path for folder in (_folder_of(module), _folder_of(__name__)) for path in folder.glob("*.py")}
-    for path in [_folder_of("numba") / "_version.py", *sorted(sources)]:
+    for path in sorted(sources):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 

@@ -41,16 +41,22 @@ def expanded(function: Callable[..., Any]) -> Any:
     return numba.njit(inline="always", **_OPTIONS)(function)
 
 
-def kernel(constants: int = 0) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def kernel(
+    constants: int = 0, llvm_options: tuple[str, ...] = ()
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Compile a module-level function that Python calls with positional arguments. It releases the GIL.
 
     Its first `constants` arguments are integers, or named tuples of them, fixed at compile time: loops over
     them unroll, they can shape tiles, and each combination of values is compiled and cached on its own. A
     caller that names the kernel in a `StandaloneKernel`, instead of importing it, is spared importing Numba.
     """
-    return lambda function: functools.update_wrapper(
-        StandaloneKernel(function.__module__, function.__name__, constants), function
-    )
+
+    def declare(function: Callable[..., Any]) -> Callable[..., Any]:
+        vars(function)["llvm_options"] = llvm_options
+        standalone = StandaloneKernel(function.__module__, function.__name__, constants)
+        return functools.update_wrapper(standalone, function)
+
+    return declare
 
 
 def compile_kernel(function: Callable[..., Any], constants: int, arguments: tuple[Any, ...]) -> MachineCode:
@@ -60,8 +66,11 @@ def compile_kernel(function: Callable[..., Any], constants: int, arguments: tupl
     module = llvm.parse_assembly(entry.inspect_llvm().replace("{ noinline }", "{ nounwind }"))
     _stand_in_for_runtime(module)
     for value in (*module.functions, *module.global_variables):
-        if not value.is_declaration and value.name != entry.native_name:
+        is_called_apart = value.linkage == llvm.Linkage.weak_any
+        if not (value.is_declaration or is_called_apart or value.name == entry.native_name):
             value.linkage = "internal"
+    for option in vars(function)["llvm_options"]:
+        llvm.set_option("", option)
     machine = target_machine()
     passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
     passes.getModulePassManager().run(module, passes)

@@ -212,18 +212,12 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
 
 
 @intrinsic
-def _round(_: Any, a: Any) -> Any:
-    return _lane_by_lane(lambda builder, a: call_llvm(builder, "rint", a), a)
+def _low_bits_as_exponent(_: Any, a: Any) -> Any:
+    def emit(builder: Any, a: Any) -> Any:
+        shift = _integers(a, 23)
+        return builder.bitcast(builder.shl(builder.bitcast(a, shift.type), shift), a.type)
 
-
-@intrinsic
-def _power_of_two(_: Any, exponent: Any) -> Any:
-    def emit(builder: Any, exponent: Any) -> Any:
-        bias = _integers(exponent, 127)
-        biased = builder.add(builder.fptosi(exponent, bias.type), bias)
-        return builder.bitcast(builder.shl(biased, _integers(exponent, 23)), exponent.type)
-
-    return _lane_by_lane(emit, exponent)
+    return _lane_by_lane(emit, a)
 
 
 @intrinsic
@@ -242,16 +236,18 @@ def _frexp(_: Any, a: Any) -> Any:
 
 
 _LOG_2 = math.log(2)
+_ROUNDER = 1.5 * 2**23 + 127
+"""Added to a float, this rounds it to a whole k and leaves the exponent field of 2^k in the low bits."""
 
 
 @inline
 def unclipped_exp(a: Vector) -> Vector:
-    """e^a for |a| ≤ 87, to a relative 1e-7 (1 + |a|): a = k log 2 + r, then a series in r."""
-    k = _round(a * (1 / _LOG_2))
-    r = a - k * _LOG_2
-    square = r * r  # Summed in pairs of terms, which need not wait for each other.
-    tail = (1 / 24 + r * (1 / 120)) + square * (1 / 720)
-    return ((1.0 + r) + square * ((0.5 + r * (1 / 6)) + square * tail)) * _power_of_two(k)
+    """e^a for |a| ≤ 87, to a relative 2e-7 (1 + |a|): a = (k + f) log 2, with a minimax 2^f."""
+    biased = a * (1 / _LOG_2) + _ROUNDER
+    f = a * (1 / _LOG_2) - (biased - _ROUNDER)
+    square = f * f  # Summed in pairs of terms, which need not wait for each other.
+    tail = (0.24022242 + f * 0.055507328) + square * (0.0096715258 + f * 0.0013265171)
+    return ((1.0 + f * 0.69314698) + square * tail) * _low_bits_as_exponent(biased)
 
 
 @inline
@@ -262,14 +258,10 @@ def exp(a: Vector) -> Vector:
 
 @inline
 def log1p(a: Vector) -> Vector:
-    """log(1 + a) = 2 atanh(a / (2 + a)) for a from 0 to 1, to 1e-7."""
-    r = a / (2.0 + a)
-    square = r * r
-    fourth = square * square
-    return r * (
-        (2.0 + square * (2 / 3))
-        + fourth * ((2 / 5 + square * (2 / 7)) + fourth * (2 / 9 + square * (2 / 11)))
-    )
+    """log(1 + a) for a from 0 to 1, to 4e-7, by a minimax polynomial."""
+    square = a * a
+    tail = (-0.22589807 + a * 0.13467462) + square * (-0.05514527 + a * 0.010764536)
+    return a * 0.99998114 + square * ((-0.49947179 + a * 0.32824222) + square * tail)
 
 
 @inline

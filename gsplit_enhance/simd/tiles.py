@@ -121,6 +121,12 @@ def lower(_: Any, tile: Any) -> Any:
     return TileType(tile.entry, tile.shape, tile.strides, triangle=1)(tile), _same_pointer
 
 
+@intrinsic
+def diagonal(_: Any, tile: Any) -> Any:
+    """A view of a square tile's diagonal, as one column."""
+    return TileType(tile.entry, (tile.shape[0], 1), (sum(tile.strides), 1))(tile), _same_pointer
+
+
 def _alternate_rows(tile: TileType, first: int) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return tile.address(builder, values[0], [first, 0])

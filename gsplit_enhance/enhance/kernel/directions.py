@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from gsplit_enhance.simd.algebra import copy, multiply
 from gsplit_enhance.simd.compile import subroutine
-from gsplit_enhance.simd.lanes import maximum, splat, sqrt, where_greater
-from gsplit_enhance.simd.tiles import Tile, height, lanes_of, matrix, width
+from gsplit_enhance.simd.lanes import Vector, maximum, splat, sqrt, where_greater
+from gsplit_enhance.simd.tiles import Tile, diagonal, height, lanes_of, matrix, width
 
 POWER_ITERATIONS = 5
 
@@ -22,6 +22,15 @@ class Directions(NamedTuple):
 
 
 @subroutine
+def _mark_first(out: Tile, values: Tile, largest: Vector) -> None:
+    """The unit vector along the first axis on which `values` reach their `largest`."""
+    unclaimed = splat(1.0, lanes_of(out))
+    for d in range(height(out)):
+        out[d, 0] = where_greater(largest, values[d, 0], 0.0, unclaimed)
+        unclaimed -= out[d, 0]
+
+
+@subroutine
 def _find_dominant(speech: Tile, noise: Tile, out: Directions, index: int) -> None:
     """Put the largest eigenvector into column `index`.
 
@@ -29,31 +38,27 @@ def _find_dominant(speech: Tile, noise: Tile, out: Directions, index: int) -> No
     even where the power iteration has not converged.
     """
     size, lanes = height(speech), lanes_of(speech)
-    guess, image = matrix(size, 1, lanes), matrix(size, 1, lanes)
+    guess, image, noise_axis = matrix(size, 1, lanes), matrix(size, 1, lanes), matrix(size, 1, lanes)
     largest_speech, largest_noise = splat(0.0, lanes), splat(0.0, lanes)
     for d in range(size):
-        guess[d, 0] = 0.0
-    for d in range(size):
-        for i in range(size):
-            guess[i, 0] = where_greater(speech[d, d], largest_speech, speech[i, d], guess[i, 0])
         largest_speech = maximum(largest_speech, speech[d, d])
         largest_noise = maximum(largest_noise, noise[d, 0])
+    _mark_first(guess, diagonal(speech), largest_speech)
+    multiply(image, speech, guess)
     scale = 1.0 / maximum(largest_speech, 1e-12)
-    for iteration in range(POWER_ITERATIONS):
+    for _ in range(POWER_ITERATIONS):
         for d in range(size):
-            guess[d, 0] = (image[d, 0] if iteration else guess[d, 0]) * scale
+            guess[d, 0] = image[d, 0] * scale
         multiply(image, speech, guess)
     energy, length = splat(1e-30, lanes), splat(1e-18, lanes)
     for d in range(size):
         energy += guess[d, 0] * image[d, 0]
         length += guess[d, 0] * guess[d, 0]
-    unclaimed = where_greater(largest_noise * length, energy, 1.0, 0.0)
-    normaliser = (1.0 - unclaimed) / sqrt(energy)
+    speech_scale = where_greater(largest_noise * length, energy, 0.0, 1.0 / sqrt(energy))
+    noise_scale = where_greater(largest_noise * length, energy, sqrt(largest_noise), 0.0)
+    _mark_first(noise_axis, noise, largest_noise)
     for d in range(size):
-        chosen = where_greater(largest_noise, noise[d, 0], 0.0, unclaimed)
-        unclaimed -= chosen
-        out.speech[d, index] = image[d, 0] * normaliser
-        out.noise[d, index] = chosen * sqrt(noise[d, 0])
+        out.speech[d, index], out.noise[d, index] = image[d, 0] * speech_scale, noise_axis[d, 0] * noise_scale
 
 
 @subroutine

@@ -8,11 +8,13 @@ from gsplit_enhance.simd import LANES
 from gsplit_enhance.simd.compile import inline, subroutine
 from gsplit_enhance.simd.lanes import (
     Vector,
+    absolute,
     exp,
     lane_max,
     lane_sum,
     load,
     log,
+    log1p,
     maximum,
     splat,
     store,
@@ -35,8 +37,7 @@ def component_score(rule: Rule, component: int, log_likelihood: Vector) -> Vecto
 
 @inline
 def log_add(a: Vector, b: Vector) -> Vector:
-    larger = maximum(a, b)
-    return larger + log(exp(a - larger) + exp(b - larger))
+    return maximum(a, b) + log1p(exp(-absolute(a - b)))
 
 
 @subroutine

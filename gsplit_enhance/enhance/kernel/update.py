@@ -61,15 +61,19 @@ def _propagate(prior: Hypotheses, cosine_sums: Tile, floor: float, out: Update) 
     """Fill H, V and L from what `linearise` found. R is the phase covariance plus `floor` I."""
     jacobian, gap_cross, noise = out.jacobian, out.gap_cross, prior.noise_variances
     innovation_covariance = out.factor  # factored in place
-    for i in range(height(jacobian)):
-        for j in range(i + 1):
+    for i in range(height(jacobian)):  # The first column and the diagonal differ from the rest.
+        variance = noise[i, 0]
+        slope = jacobian[i, 0] = jacobian[0, i] = sandwich(cosine_sums, SLOPES, i, 0)
+        innovation_covariance[i, 0] = sandwich(cosine_sums, SPREADS, i, 0) - variance * slope
+        slope = jacobian[i, i] = sandwich(cosine_sums, SLOPES, i, i)
+        innovation_covariance[i, i] = sandwich(cosine_sums, SPREADS, i, i) + variance * (1.0 - slope) + floor
+        for j in range(1, i):
             slope = jacobian[i, j] = jacobian[j, i] = sandwich(cosine_sums, SLOPES, i, j)
-            innovation_covariance[i, j] = sandwich(cosine_sums, SPREADS, i, j) - noise[i, 0] * slope
-        innovation_covariance[i, i] += noise[i, 0] + floor
+            innovation_covariance[i, j] = sandwich(cosine_sums, SPREADS, i, j) - variance * slope
     multiply(gap_cross, prior.gap_covariance, jacobian)
     for i in range(height(jacobian)):
         gap_cross[i, i] -= noise[i, 0]
-    multiply_add(innovation_covariance, jacobian, gap_cross)
+    multiply_add(innovation_covariance, innovation_covariance, jacobian, gap_cross)
     cholesky(innovation_covariance)
 
 
@@ -77,11 +81,12 @@ def _propagate(prior: Hypotheses, cosine_sums: Tile, floor: float, out: Update) 
 def measure(shape: Shape, tables: Tables, prior: Hypotheses, frames: Tile, out: Update) -> None:
     """Score `frames` (D×span). An iteration moves the linearisation point, never the prior.
 
-    More than one iteration needs a span of one frame.
+    The point lies `step` = V S⁻¹(y − ŷ) from the prior's gap, and ŷ = μ + `lift` − H `step`. More than one
+    iteration needs a span of one frame.
     """
     dim, span, lanes, rule = shape.dim, shape.span, shape.lanes, tables.rule
     gap, step, lift = matrix(dim, 1, lanes), matrix(dim, 1, lanes), matrix(dim, 1, lanes)
-    cosine_sums, pull = matrix(shape.cosines, 2, lanes), matrix(dim, 1, lanes)
+    cosine_sums, scaled_innovation = matrix(shape.cosines, 2, lanes), matrix(dim, 1, lanes)
     innovations = out.whitened  # whitened in place
     for d in range(dim):
         step[d, 0] = 0.0
@@ -91,7 +96,7 @@ def measure(shape: Shape, tables: Tables, prior: Hypotheses, frames: Tile, out: 
         linearise(shape, tables.observation, gap, lift, cosine_sums)
         _propagate(prior, cosine_sums, rule.observation_floor, out)
         if iteration:
-            multiply_subtract(lift, out.jacobian, step)
+            multiply_subtract(lift, lift, out.jacobian, step)
         for d in range(dim):
             expected = prior.noise_mean[d, 0] + lift[d, 0]
             for t in range(span):
@@ -99,8 +104,8 @@ def measure(shape: Shape, tables: Tables, prior: Hypotheses, frames: Tile, out: 
         whitened = solve(out.factor, innovations)
         if span == 1 and iteration + 1 < rule.iterations:
             for d in range(dim):
-                pull[d, 0] = whitened[d, 0]
-            multiply(step, out.gap_cross, solve(transposed(out.factor), pull))
+                scaled_innovation[d, 0] = whitened[d, 0]
+            multiply(step, out.gap_cross, solve(transposed(out.factor), scaled_innovation))
     normaliser = half_log_determinant(out.factor)
     for t in range(span):
         distance = splat(0.0, lanes)
@@ -120,7 +125,7 @@ def correct(prior: Hypotheses, update: Update, mean: Tile) -> Tile:
         for t in range(width(mean)):
             mean[i, t] = prior.speech_mean[i, 0]
     explained = solve(update.factor, transposed(speech_cross))
-    multiply_add(mean, transposed(explained), update.whitened)
+    multiply_add(mean, mean, transposed(explained), update.whitened)
     return explained
 
 
@@ -137,8 +142,6 @@ def posterior_variances(prior: Hypotheses, explained: Tile, out: Tile) -> None:
 @subroutine
 def posterior_covariance(prior: Hypotheses, explained: Tile, out: Tile) -> None:
     """The lower triangle of P − Wᵀ W."""
-    for i in range(height(out)):
-        for j in range(i):
-            out[i, j] = prior.gap_covariance[i, j]
-        out[i, i] = prior.gap_covariance[i, i] - prior.noise_variances[i, 0]
-    multiply_subtract(lower(out), transposed(explained), explained)
+    multiply_subtract(lower(out), prior.gap_covariance, transposed(explained), explained)
+    for d in range(height(out)):
+        out[d, d] -= prior.noise_variances[d, 0]
