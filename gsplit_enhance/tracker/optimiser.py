@@ -2,32 +2,12 @@
 
 import numpy as np
 
-from gsplit_enhance.simd.memory import aligned
-from gsplit_enhance.simd.products import product
 from gsplit_enhance.tracker.network import Network
+from gsplit_enhance.tracker.orthogonal import orthogonalised
 
 _MOMENTUM = 0.9
 _SQUARE_DECAY = 0.99
 _WEIGHT_DECAY = 0.4
-_QUINTIC = (3.4445, -4.775, 2.0315)
-"""Iterating σ ← aσ + bσ³ + cσ⁵ drives every singular value in (0, 1] close to one."""
-
-
-def orthogonalised(matrix: np.ndarray) -> np.ndarray:
-    """Approximately U Vᵀ for matrix = U Σ Vᵀ. The iteration runs on the small Gram matrix."""
-    gram = product(matrix.T, matrix)
-    gram /= (trace := np.trace(gram) + np.float32(1e-30))
-    gram /= (norm := np.linalg.norm(gram) + np.float32(1e-6))
-    transform = None
-    for remaining in (3, 2, 1, 0):
-        step = product(gram, gram)
-        step *= _QUINTIC[2]
-        step += _QUINTIC[1] * gram
-        step.flat[:: len(step) + 1] += _QUINTIC[0]
-        transform = step if transform is None else product(transform, step)
-        if remaining:
-            gram = product(product(step, gram), step)
-    return product(matrix, aligned(transform / np.sqrt(trace * norm)))
 
 
 class Optimiser:

@@ -6,27 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from gsplit_enhance.tracker.orthogonal import orthogonalised
+
 _MOMENTUM, _SQUARE_DECAY, _WEIGHT_DECAY = 0.92, 0.99, 0.05
-_QUINTIC = (3.4445, -4.775, 2.0315)
 _SMALLEST_INNER_SIZE = 16
 Map = Callable[..., Iterable[Any]]
-
-
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """Approximately U Vᵀ for matrix = U Σ Vᵀ. The iteration runs on the smaller Gram matrix."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalised(matrix.T).T
-    matrix = matrix / (matrix.norm() + 1e-20)
-    gram = matrix @ matrix.T
-    norm = gram.norm() + 1e-6
-    gram, transform = gram / norm, None
-    for remaining in (3, 2, 1, 0):
-        step = torch.addmm(gram, gram, gram, beta=_QUINTIC[1], alpha=_QUINTIC[2])
-        step.diagonal().add_(_QUINTIC[0])
-        transform = step if transform is None else step @ transform
-        if remaining:
-            gram = step @ gram @ step
-    return transform / norm.sqrt() @ matrix
 
 
 class Optimiser:

@@ -3,7 +3,7 @@ import numpy as np
 from gsplit_enhance.frontend.space import CepstralSpace
 from gsplit_enhance.simd.memory import aligned
 from gsplit_enhance.tracker.network import Network
-from gsplit_enhance.tracker.optimiser import orthogonalised
+from gsplit_enhance.tracker.orthogonal import orthogonalised
 from gsplit_enhance.tracker.simulation import Simulator
 
 BOUNDS = np.array([0, 3, 4, 30])

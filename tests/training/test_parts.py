@@ -8,6 +8,7 @@ from gsplit_enhance.corpus.synthetic import synthetic_noise, synthetic_speech
 from gsplit_enhance.frontend.options import FbankOptions
 from gsplit_enhance.spectral import stft
 from gsplit_enhance.spectral.grid import HOP
+from gsplit_enhance.tracker.orthogonal import orthogonalised
 from gsplit_enhance.training.rooms import early_part, prepared_room
 
 
@@ -38,8 +39,6 @@ def test_training_analyses_audio_as_the_run_time_and_the_extractor_do(torch):
 
 
 def test_the_optimisers_direction_is_close_to_the_polar_factor(torch):
-    from gsplit_enhance.training.optimiser import orthogonalised
-
     matrix = np.random.default_rng(0).normal(size=(90, 30))
     left, _, right = np.linalg.svd(matrix, full_matrices=False)
     found = left.T @ orthogonalised(torch.from_numpy(matrix)).numpy() @ right.T
