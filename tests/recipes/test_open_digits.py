@@ -162,7 +162,7 @@ def test_a_failed_run_keeps_the_earlier_result_and_resumes(sh, site):
 
 def test_a_built_in_prior_brings_its_front_end(sh, site):
     sh("rm -r data/noisy/{conf,feats.scp} && enhance-data-dir builtin:8k data/noisy out", site)
-    assert (site / "out/conf/mfcc.conf").read_text() == (ROOT / "conf/mfcc_8k.conf").read_text()
+    assert (site / "out/conf/mfcc.conf").read_text() == (ROOT / "gsplit_enhance/builtin/8k.conf").read_text()
     assert list(table(site / "out/vars.scp")) == (site / "data/noisy/utt2spk").read_text().split()[::2]
     assert "--mfcc-config" in sh("enhance-data-dir prior.mdl data/noisy other", site, check=False).stderr
 
