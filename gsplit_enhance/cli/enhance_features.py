@@ -40,6 +40,9 @@ def _parse_gamma(text: str) -> float | None:
 )
 @click.option("--num-iters", type=int, help="Iterations of the measurement update.")
 @click.option(
+    "--filter-weight", type=float, help="The filter's share beside the tracker's; 0 skips the filter."
+)
+@click.option(
     "--contrast", type=float, help="Spread given back to uncertain frames; 0 gives the posterior mean."
 )
 @click.argument("model_in")
@@ -57,8 +60,9 @@ def main(
 ) -> None:
     """Estimate clean MFCCs, and their uncertainty, from noisy ones.
 
-    MODEL_IN comes from train-slds, or is builtin:8k or builtin:16k. It gives the defaults of the options from
-    --num-splits to --contrast. Enhance static features first; normalise and append deltas afterwards.
+    MODEL_IN comes from train-slds, or is builtin:8k, builtin:16k or builtin:hires. It gives the defaults of
+    the options from --num-splits to --contrast. Enhance static features first; normalise and append deltas
+    afterwards.
 
     \b
     Example:

@@ -1,4 +1,4 @@
-"""Hold a table of features back until it is known to fit the model, so that not even a pipe gets a misfit."""
+"""Hold a table of features back until it is known to fit the model, since a pipe cannot be taken back."""
 
 import logging
 from collections.abc import Generator, Iterable

@@ -57,7 +57,7 @@ def main(
             raise InputError(f"the noise is at {audio.rate} Hz, below the features' {rate:g} Hz")
         trainer.add_noise(at_rate(audio.channel(0), audio.rate, rate))
 
-    if noise and not PRESETS[preset].tracker_steps:
+    if noise and not PRESETS[preset].has_tracker:
         raise InputError(NOISE_NEEDS_TRACKER)
     front_end = read_mfcc_config(mfcc_config)
     trainer = Trainer(front_end, preset, **options)

@@ -41,7 +41,9 @@ class Enhancer:
         filter_ = Filter(model.regimes, space, settings)
         self._method: Method[Any]
         if model.tracker:
-            self._method = TrackerGuided(filter_, model.tracker, space.dct, settings, model.pause[0, 0])
+            self._method = TrackerGuided(
+                filter_, model.regimes, model.tracker, space.dct, settings, model.pause[0, 0]
+            )
         elif settings.contrast:
             raise InputError(
                 f"--contrast needs a model with a tracker, which the {model.preset} preset lacks; "

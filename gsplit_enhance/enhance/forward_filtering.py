@@ -10,6 +10,8 @@ from gsplit_enhance.enhance.pause_noise import estimate_noise
 from gsplit_enhance.estimate import Estimate
 
 NOISE_FRAMES = 20
+_LEVEL_CHANGES, _VARIANCE_FACTORS = (1.05, 1.75), (0.3, 1.0)
+"""A recording whose level the filter changes little, in nepers RMS, is clean, and errs less beyond C0."""
 
 
 @dataclass
@@ -32,7 +34,10 @@ class ForwardFiltering:
 
     def whole(self, noisy: np.ndarray) -> Estimate:
         ends = np.concatenate([noisy[:NOISE_FRAMES], noisy[-NOISE_FRAMES:]])
-        return self._advance(noisy, estimate_noise(ends, noisy, self._dct), self.new_memory())
+        means, variances = self._advance(noisy, estimate_noise(ends, noisy, self._dct), self.new_memory())
+        level_change = np.sqrt(((means[:, 0] - noisy[:, 0]) ** 2).mean() / self._dct.shape[1])
+        variances[:, 1:] *= np.interp(level_change, _LEVEL_CHANGES, _VARIANCE_FACTORS)
+        return Estimate(means, variances)
 
     def part(self, visible: np.ndarray, start: int, end: int, memory: Memory) -> Estimate:
         """A stream has no end yet, so its opening frames alone stand for a pause."""

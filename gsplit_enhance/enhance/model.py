@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,20 +12,17 @@ from gsplit_enhance.frontend.options import MfccOptions
 from gsplit_enhance.prior.regimes import Regimes
 from gsplit_enhance.tracker.network import Network
 
-Kind = Literal["recursive", "tracked"]
-
 
 @dataclass(frozen=True, eq=False)
 class Model:
     """A trained prior, with the front end that it is for and the settings of its preset.
 
     Attributes:
-        kind: the method's name in files. "recursive" is `ForwardFiltering`, with dynamic regimes, and
-            "tracked" is `TrackerGuided`, with static regimes and a tracker.
+        tracker: guides the filter, whose regimes are then static. Without one they are dynamic.
         pause: (2, D) mean and variances of the quietest training frames, in orthonormal cepstra.
     """
 
-    kind: Kind
+    kind: ClassVar[str] = "cepstral"
     front_end: MfccOptions
     preset: str
     settings: Settings
@@ -34,9 +31,8 @@ class Model:
     pause: np.ndarray
 
     def __post_init__(self) -> None:
-        guided = self.kind == "tracked"
-        if self.regimes.is_dynamic == guided or (self.tracker is None) == guided:
-            raise InputError(f"its regimes or tracker are not those of a {self.kind} model")
+        if self.regimes.is_dynamic == (self.tracker is not None):
+            raise InputError("static regimes need a tracker, and dynamic ones take none")
 
 
 def as_cepstral(model: object) -> Model:
@@ -48,6 +44,6 @@ def as_cepstral(model: object) -> Model:
     if isinstance(kind := getattr(model, "kind", None), str):
         raise InputError(
             f"a {kind} model works on audio, not on features; give it to compute-mfcc --enhance, "
-            "or use builtin:8k, builtin:16k or a model from train-slds"
+            "or use builtin:8k, builtin:16k, builtin:hires or a model from train-slds"
         )
     raise InputError(f"expected a model from load_model or train_model, not {type(model).__name__}")

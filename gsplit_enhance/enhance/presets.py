@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from gsplit_enhance.enhance.model import Kind
 from gsplit_enhance.enhance.settings import Settings
 
 
@@ -10,13 +9,16 @@ from gsplit_enhance.enhance.settings import Settings
 class Preset:
     """How a model is trained, and the settings that it records."""
 
-    kind: Kind
     num_regimes: int
     num_passes: int
     settings: Settings
     tracker_width: int = 0
     tracker_dilations: tuple[int, ...] = ()
     tracker_steps: int = 0
+
+    @property
+    def has_tracker(self) -> bool:
+        return self.tracker_width > 0
 
 
 _WITH_TRACKER = Settings(
@@ -32,7 +34,6 @@ _WITH_TRACKER = Settings(
 DEFAULT_PRESET = "accurate"
 PRESETS = {
     "accurate": Preset(
-        kind="tracked",
         num_regimes=1024,
         num_passes=10,
         settings=_WITH_TRACKER,
@@ -41,7 +42,6 @@ PRESETS = {
         tracker_steps=14000,
     ),
     "fast": Preset(
-        kind="tracked",
         num_regimes=32,
         num_passes=10,
         settings=replace(_WITH_TRACKER, span=16, filter_weight=0.25),
@@ -50,7 +50,6 @@ PRESETS = {
         tracker_steps=8000,
     ),
     "paper": Preset(
-        kind="recursive",
         num_regimes=16,
         num_passes=8,
         settings=Settings(num_splits=1, num_iters=2, observation_floor=1e-3, likelihood_scale=1.0),

@@ -32,7 +32,8 @@ class Settings:
         observation_floor: variance added to each cepstrum, for what the observation model leaves out.
         likelihood_scale: tempers the log-likelihoods, since neighbouring frames are not independent.
         span: frames that share one noise estimate and linearisation, under static regimes.
-        filter_weight: the filter's share when its estimate merges with the tracker's first guess.
+        filter_weight: the filter's share when its estimate merges with the tracker's first guess. At 0
+            the filter does not run.
         contrast: how much of the spread that averaging takes from uncertain frames is given back.
     """
 
@@ -70,6 +71,9 @@ def idle_settings(settings: Settings, given: Iterable[str], has_tracker: bool) -
         reasons |= dict.fromkeys(["num_splits", "num_directions", "gamma"], "at --eta-ratio=0; raise that")
     if not has_tracker:
         reasons |= dict.fromkeys(["span", "filter_weight"], "without a tracker; train with --preset=accurate")
+    elif not settings.filter_weight:
+        of_filter = _RANGES.keys() - {"filter_weight", "contrast"}
+        reasons = dict.fromkeys(of_filter, "while the filter has no share; give --filter-weight=0.3")
     elif settings.num_iters > 1:
         reasons["span"] = "with several iterations; give --num-iters=1"
     for name in given:

@@ -1,21 +1,26 @@
-"""The default method: the tracker gives the filter the noise and the channel, and their estimates merge."""
+"""The default method: a tracker guides the filter, and their two estimates merge."""
 
 import numpy as np
 
 from gsplit_enhance.enhance.filter import Filter
 from gsplit_enhance.enhance.kernel.arguments import Noise
+from gsplit_enhance.enhance.likely_regimes import FEWEST_TO_CHOOSE_FROM, LikelyRegimes
 from gsplit_enhance.enhance.settings import Settings
 from gsplit_enhance.estimate import Estimate
 from gsplit_enhance.prior.level import loudness
+from gsplit_enhance.prior.regimes import Regimes
 from gsplit_enhance.simd.products import column_means
 from gsplit_enhance.tracker.network import Network
-from gsplit_enhance.tracker.tracker import track
+from gsplit_enhance.tracker.tracker import Track, track
 
 WINDOW_FRAMES = 480
 OVERLAP_FRAMES = 80
 """Longer recordings are enhanced in windows, about as long as the mixtures that the tracker learned from."""
 _FILTER_HISTORY = 16
 """Past frames that the filter rereads in a stream, to settle the chain."""
+_LEAST_VARIANCE_FACTOR = 0.02
+_LEFT_OUT_SPREAD = 1.25
+"""The filter's variances grow by this factor, for the unlikely regimes that it leaves out."""
 _SPEECHLESS_DROP = (3.5, 5.0)
 """Speech found this far below the noisy loudness, in nepers of mel power, is perhaps and surely absent."""
 
@@ -29,11 +34,30 @@ def _per_span(means: np.ndarray, variances: np.ndarray, span: int) -> Noise:
     return Noise(centres, np.add.reduceat(variances + scatter, starts) / counts)
 
 
+def _capped_by_change(estimate: Estimate, noisy: np.ndarray) -> Estimate:
+    """Scale the variances down, if on average they exceed the variance of the change that was made.
+
+    The tracker cannot be sure that a recording's faint background is not noise. In a clean recording the
+    change is the whole error, and in a noisy one it is larger than the error.
+    """
+    change = estimate.means - noisy
+    change_variance = column_means((change - column_means(change)) ** 2)
+    ratios = change_variance / column_means(estimate.variances)
+    return Estimate(estimate.means, estimate.variances * min(max(ratios.mean(), _LEAST_VARIANCE_FACTOR), 1))
+
+
 class TrackerGuided:
     def __init__(
-        self, filter_: Filter, network: Network, dct: np.ndarray, settings: Settings, pause_c0: float
+        self,
+        filter_: Filter,
+        regimes: Regimes,
+        network: Network,
+        dct: np.ndarray,
+        settings: Settings,
+        pause_c0: float,
     ) -> None:
         self._filter, self._network, self._settings = filter_, network, settings
+        self._likely = LikelyRegimes(regimes) if regimes.count >= FEWEST_TO_CHOOSE_FROM else None
         self._dct, self._pause_c0 = dct.astype(np.float32), pause_c0
 
     def new_memory(self) -> None:
@@ -41,13 +65,13 @@ class TrackerGuided:
 
     def whole(self, noisy: np.ndarray) -> Estimate:
         if len(noisy) <= WINDOW_FRAMES:
-            return self._estimate(noisy, 0)
+            return self._window(noisy)
         count = -(-(len(noisy) - OVERLAP_FRAMES) // (WINDOW_FRAMES - OVERLAP_FRAMES))
         starts = np.arange(count + 1) * (len(noisy) - OVERLAP_FRAMES) // count
         fade_out = np.linspace(1.5, -0.5, OVERLAP_FRAMES, dtype=np.float32).clip(0, 1)[:, None]
         out = Estimate(np.empty_like(noisy), np.empty_like(noisy))
         for start, end in zip(starts[:-1], starts[1:] + OVERLAP_FRAMES, strict=True):
-            for whole, piece in zip(out, self._estimate(noisy[start:end], 0), strict=True):
+            for whole, piece in zip(out, self._window(noisy[start:end]), strict=True):
                 if start:
                     overlap = piece[:OVERLAP_FRAMES]
                     overlap += fade_out * (whole[start : start + OVERLAP_FRAMES] - overlap)
@@ -58,19 +82,33 @@ class TrackerGuided:
         first = max(0, start - _FILTER_HISTORY)
         return Estimate(*(rows[start - first : end - first] for rows in self._estimate(visible, first)))
 
+    def _window(self, noisy: np.ndarray) -> Estimate:
+        return _capped_by_change(self._estimate(noisy, 0), noisy)
+
     def _estimate(self, noisy: np.ndarray, first: int) -> Estimate:
         """The frames from `first` on."""
         seen = track(self._network, noisy, self._dct)
-        noise = _per_span(seen.noise[first:] - seen.channel, seen.noise_variances[first:], self._filter.span)
-        filtered = self._filter.run(noisy[first:] - seen.channel, noise)
-        # Equations (3) and (4) for a mixture of the two estimates.
-        gap, weight = filtered.means + seen.channel - seen.speech[first:], self._settings.filter_weight
-        means = seen.speech[first:] + weight * gap
-        variances = weight * filtered.variances
-        variances += (1 - weight) * (seen.speech_variances[first:] + weight * gap**2)
-        estimate = self._with_contrast(Estimate(means, variances), seen.speech, seen.speech_variances)
+        estimate = Estimate(seen.speech[first:], seen.speech_variances[first:])
+        if self._settings.filter_weight:
+            estimate = self._merged_with_filter(noisy, seen, first)
+        estimate = self._with_contrast(estimate, seen.speech, seen.speech_variances)
         self._level_long_pause(estimate.means[:, 0], noisy[:, 0], seen.speech[:, 0])
         return estimate
+
+    def _merged_with_filter(self, noisy: np.ndarray, seen: Track, first: int) -> Estimate:
+        """Equations (3) and (4) for a mixture of the tracker's estimate and the filter's."""
+        noise = _per_span(seen.noise[first:] - seen.channel, seen.noise_variances[first:], self._filter.span)
+        likely = None
+        if self._likely:
+            likely = self._likely.given(
+                seen.speech[first:] - seen.channel, column_means(seen.speech_variances)
+            )
+        filtered = self._filter.run(noisy[first:] - seen.channel, noise, likely=likely)
+        gap, weight = filtered.means + seen.channel - seen.speech[first:], self._settings.filter_weight
+        means = seen.speech[first:] + weight * gap
+        variances = weight * (_LEFT_OUT_SPREAD if self._likely else 1) * filtered.variances
+        variances += (1 - weight) * (seen.speech_variances[first:] + weight * gap**2)
+        return Estimate(means, variances)
 
     def _level_long_pause(self, c0: np.ndarray, noisy_c0: np.ndarray, tracked_c0: np.ndarray) -> None:
         """With no speech in view, raise `c0` to a training pause's level, but not above the noisy one.

@@ -20,6 +20,7 @@ from gsplit_enhance.prior import em
 from gsplit_enhance.prior.level import loudness
 from gsplit_enhance.prior.regimes import Regimes, check_size
 from gsplit_enhance.prior.start import initial_regimes
+from gsplit_enhance.tracker.network import Network
 from gsplit_enhance.tracker.recorded_noise import recorded_noises
 
 logger = logging.getLogger(__name__)
@@ -28,6 +29,8 @@ NOISE_NEEDS_TRACKER = "--noise needs a preset with a tracker; give --preset=accu
 MIN_TRAINING_FRAMES = 200
 _FRAMES_PER_REGIME_AND_DIMENSION = 8
 _PAUSE_SHARE = 0.1
+_MOST_CEPSTRA_TO_FILTER = 20
+"""An update costs the cube of the dimension. With more, the tracker works alone unless told otherwise."""
 
 
 def training_cepstra(
@@ -75,7 +78,7 @@ class Trainer:
             PRESETS[preset], **{name: count for name, count in given.items() if count is not None}
         )
         check_size(self._plan.num_regimes, front_end.num_ceps)
-        self._has_tracker = self._plan.kind == "tracked"
+        self._has_tracker = self._plan.has_tracker
         if self._has_tracker and self._plan.tracker_steps < 1:
             raise InputError("the tracker needs at least one training step")
         if tracker_steps is not None and not self._has_tracker:
@@ -104,8 +107,11 @@ class Trainer:
         for powers in recorded_noises(samples, self._front_end):
             self._noise.add(powers)
 
-    def train(self) -> Model:
-        """Raises `InputError` if the utterances, taken together, do not fit the front end or are noisy."""
+    def train(self, tracker: Network | None = None) -> Model:
+        """Raises `InputError` if the utterances, taken together, do not fit the front end or are noisy.
+
+        A `tracker` that is given takes the place of the preset's.
+        """
         self._fit.check()
         plan, sample = self._plan, self._speech.pieces()
         pieces = [piece.frames for piece in sample]
@@ -120,21 +126,23 @@ class Trainer:
             statistics = em.accumulate(regimes, pieces)
             regimes = reestimated(regimes, statistics, f"Pass {number} of {plan.num_passes}")
 
-        tracker = None
-        if self._has_tracker:
+        if self._has_tracker and not tracker:
             from gsplit_enhance.tracker.training import train_tracker  # imports SciPy, which is slow
 
             noises = [piece.frames for piece in self._noise.pieces()]
             size = plan.tracker_width, plan.tracker_dilations, plan.tracker_steps
             tracker = train_tracker(self._coordinates.space, pieces, noises, *size, self._tracker_rng)
         pause = _pause(pieces, float(np.mean([piece.level for piece in sample])))
-        return Model(plan.kind, self._front_end, self._preset, plan.settings, regimes, tracker, pause)
+        settings = plan.settings
+        if tracker and self._front_end.num_ceps > _MOST_CEPSTRA_TO_FILTER:
+            settings = replace(settings, filter_weight=0.0)
+        return Model(self._front_end, self._preset, settings, regimes, tracker, pause)
 
     def _count_regimes(self, frames: int) -> int:
         count, dim = self._plan.num_regimes, self._front_end.num_ceps
         if not (self._fit_count_to_data and self._has_tracker):
             return count
-        affordable = count // 4 if dim > 20 else count  # An update costs the cube of the dimension.
+        affordable = count // 4 if dim > _MOST_CEPSTRA_TO_FILTER else count
         return max(1, min(affordable, frames // (_FRAMES_PER_REGIME_AND_DIMENSION * dim)))
 
 

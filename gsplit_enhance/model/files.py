@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 
 from gsplit_enhance.container import read_container, write_container
-from gsplit_enhance.enhance.model import Kind, Model
+from gsplit_enhance.enhance.model import Model
 from gsplit_enhance.enhance.settings import Settings
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.frontend.options import MfccOptions
@@ -19,16 +19,26 @@ from gsplit_enhance.simd import LANES
 from gsplit_enhance.simd.memory import aligned
 from gsplit_enhance.spectral.model import SpectralModel
 from gsplit_enhance.tracker.network import Network
-from gsplit_enhance.tracker.tracker import Track, count_inputs
+from gsplit_enhance.tracker.tracker import count_inputs, count_outputs
 
 AnyModel = Model | SpectralModel
 
 _LARGEST_PARAMETER = 1e6
 _GUIDE = "guide."
+_WITH_TRACKER, _FILTER_ALONE = "tracked", "recursive"
+"""The kinds that files give the two cepstral methods."""
 
 
 def _named_arrays(prefix: str, record: Any) -> dict[str, np.ndarray]:
-    return {f"{prefix}.{field.name}": getattr(record, field.name) for field in dataclasses.fields(record)}
+    return {
+        f"{prefix}.{name}": value for name, value in vars(record).items() if isinstance(value, np.ndarray)
+    }
+
+
+def _halved(array: np.ndarray) -> np.ndarray:
+    """Weights as half floats, if that loses nothing."""
+    half = array.astype(np.float16)
+    return half if array.dtype == np.float32 and np.array_equal(half, array) else array
 
 
 def encode_model(stream: IO[bytes], model: AnyModel) -> None:
@@ -38,21 +48,22 @@ def encode_model(stream: IO[bytes], model: AnyModel) -> None:
         write_container(stream, "model", {"kind": model.kind, "hours": model.hours}, arrays)
         return
     header = {
-        "kind": model.kind,
+        "kind": _WITH_TRACKER if model.tracker else _FILTER_ALONE,
         "front_end": model.front_end.to_dict(),
         "preset": model.preset,
         "settings": dataclasses.asdict(model.settings),
     }
-    tracker = _named_arrays("tracker", model.tracker) if model.tracker else {}
-    write_container(
-        stream, "model", header, {"pause": model.pause, **_named_arrays("regimes", model.regimes), **tracker}
-    )
+    arrays = {"pause": model.pause, **_named_arrays("regimes", model.regimes)}
+    if model.tracker:
+        header["tracker"] = {"stride": model.tracker.stride, "gated": model.tracker.gated}
+        arrays |= {name: _halved(array) for name, array in _named_arrays("tracker", model.tracker).items()}
+    write_container(stream, "model", header, arrays)
 
 
 def decode_model(stream: IO[bytes]) -> AnyModel:
     header, arrays = read_container(stream, "model")
     # The first release wrote no kind. It had these two.
-    kind = header.get("kind", "tracked" if "tracker.first" in arrays else "recursive")
+    kind = header.get("kind", _WITH_TRACKER if "tracker.first" in arrays else _FILTER_ALONE)
     if not isinstance(kind, str) or kind not in _DECODERS:
         raise InputError(
             f"the model's kind, {kind!r:.40}, is unknown to this release, "
@@ -64,16 +75,20 @@ def decode_model(stream: IO[bytes]) -> AnyModel:
         raise InputError(f"the model is inconsistent: {error}") from None
 
 
-def _cepstral_model(kind: Kind, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
+def _cepstral_model(header: dict[str, Any], arrays: dict[str, np.ndarray], has_tracker: bool) -> Model:
     """The kernels check no bounds, so every shape and index is checked here."""
     front_end = MfccOptions.from_dict(header["front_end"])
+    arrays = {
+        name: array.astype(np.float32) if array.dtype == np.float16 else array
+        for name, array in arrays.items()
+    }
     if any(array.size and np.abs(array).max() > _LARGEST_PARAMETER for array in arrays.values()):
         raise ValueError("a parameter is absurdly large")
     regimes = _regimes(arrays, front_end.num_ceps)
-    tracker = _tracker(arrays, front_end) if kind == "tracked" else None
+    tracker = _tracker(arrays, front_end, **header.get("tracker", {})) if has_tracker else None
     pause = _take(arrays, "pause", 2, regimes.dim)
     settings = Settings(**header["settings"])
-    return Model(kind, front_end, str(header["preset"]), settings, regimes, tracker, pause)
+    return Model(front_end, str(header["preset"]), settings, regimes, tracker, pause)
 
 
 def _spectral_model(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> SpectralModel:
@@ -84,8 +99,8 @@ def _spectral_model(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Sp
 
 _DECODERS: dict[str, Callable[[dict[str, Any], dict[str, np.ndarray]], AnyModel]] = {
     "spectral": _spectral_model,
-    "recursive": partial(_cepstral_model, "recursive"),
-    "tracked": partial(_cepstral_model, "tracked"),
+    _FILTER_ALONE: partial(_cepstral_model, has_tracker=False),
+    _WITH_TRACKER: partial(_cepstral_model, has_tracker=True),
 }
 
 
@@ -117,15 +132,22 @@ def _regimes(arrays: dict[str, np.ndarray], dim: int) -> Regimes:
     return regimes
 
 
-def _tracker(arrays: dict[str, np.ndarray], front_end: MfccOptions) -> Network:
+def _tracker(
+    arrays: dict[str, np.ndarray], front_end: MfccOptions, stride: int = 1, gated: bool = False
+) -> Network:
     blocks, size, _ = arrays["tracker.outer"].shape
-    outputs = len(Track._fields) * front_end.num_ceps
+    if type(stride) is not int or stride < 1 or type(gated) is not bool:
+        raise ValueError("the tracker's stride or gating is invalid")
+    shape = front_end.num_ceps, front_end.num_mel_bins
+    outputs = stride * count_outputs(*shape, gated)
     network = Network(
-        _take(arrays, "tracker.first", count_inputs(front_end.num_ceps, front_end.num_mel_bins) + 1, size),
+        _take(arrays, "tracker.first", stride * count_inputs(*shape) + 1, size),
         _take(arrays, "tracker.inner", blocks, 4 * size + 1, size),
         _take(arrays, "tracker.outer", blocks, size, size),
         _take(arrays, "tracker.last", size + 1, outputs + -outputs % LANES),
         _take(arrays, "tracker.dilations", blocks, dtype=np.int32),
+        stride,
+        gated,
     )
     if size % LANES or not size or network.dilations.min() < 1:
         raise ValueError("the tracker's width or dilations are invalid")

@@ -36,6 +36,10 @@ def count_inputs(dim: int, channels: int) -> int:
     return 3 * dim + channels
 
 
+def count_outputs(dim: int, channels: int, gated: bool) -> int:
+    return len(Track._fields) * dim + gated * channels
+
+
 def view(noisy: np.ndarray, dct: np.ndarray) -> View:
     """Each frame, the quiet and loud frames' means, and the frame's height above the quiet ones per channel.
 
@@ -62,8 +66,18 @@ def output_groups(output: np.ndarray, dim: int) -> list[np.ndarray]:
 
 
 def track(network: Network, noisy: np.ndarray, dct: np.ndarray) -> Track:
-    seen = view(noisy, dct)
-    speech, speech_spread, noise, noise_spread, channel = output_groups(network(seen.inputs), noisy.shape[1])
+    """The speech is the noisy frame y plus a change. An ungated network gives that change directly.
+
+    A gated one gives a guess g and a gate σ for each mel channel, and the change is D (σ ⊙ Dᵀ(g − y)). Shut
+    gates pass clean speech untouched, and open ones replace what the noise has buried.
+    """
+    seen, (dim, channels) = view(noisy, dct), dct.shape
+    size = count_outputs(dim, channels, network.gated)
+    output = network(seen.inputs)[:, : network.stride * size].reshape(-1, size)[: len(noisy)]
+    speech, speech_spread, noise, noise_spread, channel = output_groups(output, dim)
+    if network.gated:
+        gates = (1 + np.tanh(output[:, -channels:] / 2)) / 2
+        speech = ((seen.level + speech - noisy) @ dct * gates) @ dct.T
     return Track(
         noisy + speech,
         np.exp(speech_spread.clip(*_LOG_VARIANCE_RANGE)),

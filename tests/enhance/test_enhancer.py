@@ -17,6 +17,7 @@ from gsplit_enhance import (
 )
 from gsplit_enhance.cli.add_noise import read_mono
 from gsplit_enhance.corpus.mixing import add_noise, resample
+from gsplit_enhance.enhance import tracker_guided
 from gsplit_enhance.enhance.coordinates import Coordinates
 from gsplit_enhance.enhance.pause_noise import estimate_noise
 from gsplit_enhance.enhance.table_fit import TableFit
@@ -33,6 +34,12 @@ def test_enhancing_brings_features_closer_and_variances_are_of_the_right_size(to
     assert toy.error(enhancer.enhance(toy.clean).means) < 0.3 * toy.error(toy.noisy)
 
 
+@pytest.mark.parametrize("preset", ["paper", "fast", "accurate"])
+def test_variances_on_clean_speech_are_near_the_squared_errors(toy, preset):
+    means, variances = Enhancer(toy.model(preset)).enhance(toy.clean)
+    assert 1 / 1.5 < ((means - toy.clean).var(axis=0) / variances.mean(axis=0)).mean() < 1.5
+
+
 @both_methods
 @pytest.mark.parametrize(
     "options",
@@ -46,6 +53,15 @@ def test_enhancing_brings_features_closer_and_variances_are_of_the_right_size(to
 def test_other_front_ends(make_toy, preset, options):
     toy = make_toy(**options)
     assert toy.error(Enhancer(toy.model(preset)).enhance(toy.noisy).means) < 0.9 * toy.error(toy.noisy)
+
+
+def test_leaving_out_unlikely_regimes_changes_little(toy, monkeypatch):
+    model, results = toy.model("accurate"), []
+    for fewest in (1, model.regimes.count + 1):
+        monkeypatch.setattr(tracker_guided, "FEWEST_TO_CHOOSE_FROM", fewest)
+        results.append(toy.error(Enhancer(model, filter_weight=1, contrast=0).enhance(toy.noisy).means))
+    assert results[0] != results[1]
+    assert results[0] < 1.03 * results[1]
 
 
 @both_methods
@@ -274,6 +290,7 @@ def warnings_logged(caplog, monkeypatch):
         ("fast", {}, {"gamma": 0.2}),
         ("paper", {"num_splits": 0}, {"eta_ratio": 0.3}),
         ("paper", {}, {"filter_weight": 0.3}),
+        ("fast", {"filter_weight": 0}, {"num_iters": 2}),
     ],
 )
 def test_a_setting_with_no_effect_is_reported(toy, warnings_logged, preset, context, idle):

@@ -48,7 +48,7 @@ def test_the_kind_is_inferred_where_absent_and_always_written(tmp_path, name, ki
     assert b'"kind"' not in (FIXTURES / name).read_bytes()
     save_model(load_model(FIXTURES / name), tmp_path / name)
     assert json.loads((tmp_path / name).read_bytes().split(b"\n")[1])["kind"] == kind
-    assert load_model(tmp_path / name).kind == kind
+    assert bool(load_model(tmp_path / name).tracker) == (kind == "tracked")
 
 
 def with_kind(kind):
@@ -65,7 +65,7 @@ def with_kind(kind):
         (lambda data: resealed(data[:-4].replace(b'"<f4"', b'"|O"', 1)), "unsupported"),
         (with_kind("oracle"), "kind, 'oracle', is unknown.*upgrade"),
         (with_kind(["tracked"]), "is unknown"),
-        (with_kind("recursive"), "not those of a recursive model"),
+        (with_kind("recursive"), "static regimes need a tracker"),
     ],
 )
 def test_damaged_files_are_refused(damage, cause):
