@@ -1,4 +1,4 @@
-"""Time the commands and functions beside their peers, and print the table of docs/speed.md. Linux only."""
+"""Time the commands and functions beside their peers, and print a table. Linux only."""
 
 import importlib
 import os
@@ -26,6 +26,13 @@ from workloads import HIRES, ONE, STANDARD, TENTH, WHOLE, Unavailable, Workload 
 
 COLUMNS = ("job", "input", "size", "CPU s", "units", "MB", "cold s", "peer", "peer s", "speed-up")
 UNIT_SECONDS = 7.0  # every figure depends on the unit, so it is measured more often
+DOCUMENTED_ROWS = {
+    ("compute-mfcc", ONE),
+    ("compute-mfcc", WHOLE),
+    ("append-deltas", WHOLE),
+    ("gmm-compute-likes-uncertain", TENTH),
+    *((f"enhance-features, {preset}", WHOLE) for preset in PRESETS),
+}
 
 
 class Benchmark:
@@ -134,6 +141,7 @@ EXISTING = click.Path(exists=True, resolve_path=True, path_type=Path)
 @click.option("--acoustic-model", type=EXISTING, help="A Kaldi final.mdl for CMN and deltas of the corpus.")
 @click.option("--peers", type=EXISTING, help="A directory that holds pyest and kaldi-native-fbank.")
 @click.option("--rows", default="", metavar="REGEX", help='Only rows whose "job | input | size" matches.')
+@click.option("--short", is_flag=True, help="Only the rows of docs/speed.md.")
 @click.option("--full", is_flag=True, help="Add the slow rows, and train every model that is not given.")
 def main(
     corpus: Path,
@@ -142,6 +150,7 @@ def main(
     acoustic_model: Path | None,
     peers: Path | None,
     rows: str,
+    short: bool,
     full: bool,
 ) -> None:
     models = {(preset, STANDARD): path for preset, path in model.items()}
@@ -168,8 +177,9 @@ def main(
         ]
         for measure, row in jobs:
             label = f"{row.name} | {row.size} | {row.shape}"
+            is_documented = (row.name, row.size) in DOCUMENTED_ROWS and row.shape == STANDARD
             try:
-                if re.search(rows, label):
+                if re.search(rows, label) and (is_documented or not short):
                     _print_row(measure(row))
             except Unavailable as reason:
                 click.echo(f"Skipped {label}: {reason}", err=True)
