@@ -78,7 +78,8 @@ def rates(model: Model, features: np.ndarray) -> dict[str, float]:
     if network := model.tracker:
         inputs = view(cepstra, coordinates.space.dct.astype(np.float32)).inputs
         blocks, width = network.outer.shape[:2]
-        products = len(cepstra) * (network.first.size + 4 * blocks * width**2 + network.last.size)
+        steps = len(cepstra) / network.stride
+        products = steps * (network.first.size + 4 * blocks * width**2 + network.last.size)
         found["tracker"] = best_rate(products, lambda: network(inputs))
     return found
 
