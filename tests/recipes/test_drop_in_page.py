@@ -15,12 +15,15 @@ from recordings import RATE
 from resources import ROOT
 from step_site import Site
 
+from gsplit_enhance.acoustic.splitting import OFFSET
 from gsplit_enhance.corpus.mixing import to_16_bits
 from gsplit_enhance.evaluation.word_errors import edit_distance
-from gsplit_enhance.kaldi.tables import TableReader
+from gsplit_enhance.kaldi.tables import TableReader, TableWriter
 
 HERE = Path(__file__).parent
 WORD_COUNTS = (22, 8, 16)
+NETWORK = "exp/chain/tdnn"
+LAUNCHERS = "train_cmd=run-jobs decode_cmd=run-jobs\n"
 HIRES = "--use-energy=false\n--num-mel-bins=40\n--num-ceps=40\n--low-freq=20\n--high-freq=-400\n"
 
 
@@ -70,7 +73,10 @@ def labelled_speech(number):
     )
 
 
-def test_a_network_with_ivectors_makes_fewer_errors(site):
+@pytest.fixture(scope="module")
+def recipe(sh, kaldi, tmp_path_factory):
+    """A trained network with i-vectors, and noisy speech that the page's first lines have decoded."""
+    site = Site(sh, tmp_path_factory.mktemp("nnet3"))
     if root := os.environ.get("KALDI_ROOT"):
         for name in ("steps", "utils"):
             (site / name).symlink_to(Path(root) / "egs/wsj/s5" / name)
@@ -95,21 +101,79 @@ def test_a_network_with_ivectors_makes_fewer_errors(site):
     for name in ("data/train", "data/test_hires"):
         site.run(store(name, f"compute-mfcc-feats --config=conf/mfcc_hires.conf scp:{name}/wav.scp ark:-"))
     site.run(str(HERE / "tiny_nnet3.sh"))
+    site.run(LAUNCHERS + commands_under("nnet3 systems")[0])
+    return site
 
-    def errors(commands, decode_dir):
-        site.run(
-            f"""train_cmd=run-jobs decode_cmd=run-jobs; {commands}
-            lattice-best-path --acoustic-scale=0.1 'ark:gunzip -c {decode_dir}/lat.1.gz |' ark,t:heard"""
-        )
-        heard = [
-            [f"w{n:0>2}" for n in line.split()[1:]] for line in (site / "heard").read_text().splitlines()
-        ]
-        return sum(map(edit_distance, names, heard, strict=True))
 
-    (commands,) = commands_under("nnet3 systems")
-    plain = errors(commands.partition("\n")[2].replace("_enh", ""), "exp/chain/tdnn/decode")
-    enhanced = errors(commands, "exp/chain/tdnn/decode_enh")
-    assert enhanced < 0.6 * plain
+def best_paths(site, lattices):
+    """Each utterance's words, and its path's graph and acoustic costs."""
+    site.run(
+        f"""gunzip -cf {lattices} | lattice-1best --acoustic-scale=0.1 ark:- ark:- |
+        nbest-to-linear ark:- ark:/dev/null ark,t:words ark,t:graph ark,t:acoustic"""
+    )
+    words, *costs = (
+        [line.split()[1:] for line in (site / name).read_text().splitlines()]
+        for name in ("words", "graph", "acoustic")
+    )
+    return [[f"w{word:0>2}" for word in heard] for heard in words], np.array(costs, float)
+
+
+def test_a_network_with_ivectors_makes_fewer_errors(recipe):
+    enhanced, uncertain = commands_under("nnet3 systems")
+    recipe.run(LAUNCHERS + uncertain + enhanced.partition("\n")[2].replace("_enh", ""))
+    said = [line.split()[1:] for line in (recipe / "data/test_hires/text").read_text().splitlines()]
+    plain, *errors = (
+        sum(map(edit_distance, said, best_paths(recipe, f"{NETWORK}/{name}/lat.1.gz")[0], strict=True))
+        for name in ("decode", "decode_enh", "decode_enh_ud")
+    )
+    assert max(errors) < 0.6 * plain
+
+
+@pytest.mark.parametrize(
+    ("files", "normalise", "subsampling"),
+    [
+        ({}, "copy-feats", 1),
+        ({"cmvn_opts": "", "frame_subsampling_factor": "3"}, "apply-cmvn scp:$data/cmvn.scp", 3),
+        (
+            {"cmvn_opts": "--cmn-window=700", "online_cmvn": ""},
+            "apply-cmvn-online --cmn-window=700 $stats",
+            1,
+        ),
+    ],
+)
+def test_a_networks_scores_are_the_mean_over_the_split(recipe, tmp_path, files, normalise, subsampling):
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    with TableWriter(f"ark:{recipe / 'tilt.ark'}") as writer:
+        for key, variances in recipe.table("data/test_hires_enh/vars.scp").items():
+            writer.write(key, variances**0.5 * (np.arange(40) == 1))
+    recipe.run(
+        f"""data=data/test_hires_enh ivectors=exp/nnet3/ivectors_test_hires_enh
+        stats=exp/nnet3/extractor/global_cmvn.stats
+        cp $stats {NETWORK}/final.mdl {tmp_path}
+        decode-uncertain --nj 1 --skip-scoring true --acwt 1 --post-decode-acwt 10 \\
+          --online-ivector-dir $ivectors {NETWORK}/graph $data {tmp_path}/decode
+        for offset in -{OFFSET} 0 {OFFSET}; do
+          {normalise} scp:$data/feats.scp ark:- | matrix-sum --scale2=$offset ark:- ark:tilt.ark ark:- |
+            nnet3-compute --use-gpu=no --use-priors=true --frame-subsampling-factor={subsampling} \\
+              --online-ivectors=scp:$ivectors/ivector_online.scp --online-ivector-period=10 \\
+              {NETWORK}/final.mdl ark:- ark:$offset.scores
+        done
+        matrix-sum --average ark:{{-{OFFSET},0,{OFFSET}}}.scores ark:- |
+          latgen-faster-mapped --acoustic-scale=1 --beam=15 --allow-partial=true \\
+            {NETWORK}/final.mdl {NETWORK}/graph/HCLG.fst ark:- ark:- |
+          lattice-scale --acoustic-scale=10 ark:- ark:kaldi.lat"""
+    )
+    ours, kaldis = (best_paths(recipe, name) for name in (tmp_path / "decode/lat.1.gz", "kaldi.lat"))
+    assert ours[0] == kaldis[0]
+    np.testing.assert_allclose(ours[1], kaldis[1], rtol=1e-4)
+
+
+def test_a_missing_ivector_fails_the_decoding(recipe):
+    recipe.run("cp -r exp/nnet3/ivectors_test_hires_enh few; sed -i /s-02/d few/ivector_online.scp")
+    step = f"decode-uncertain --nj 1 --acwt 1 --online-ivector-dir few {NETWORK}/graph data/test_hires_enh"
+    assert "ends before key s-02" in recipe.refusal(f"{step} {NETWORK}/few")
+    assert not (recipe / f"{NETWORK}/few/lat.1.gz").exists()
 
 
 @pytest.mark.parametrize("source", ["audio", "segments", "features"])
