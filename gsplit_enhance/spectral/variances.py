@@ -11,6 +11,7 @@ from gsplit_enhance.spectral.grid import BANDS, shared_error_correlation
 
 _FRAMES_AT_ONCE = 128
 _BANDS_BELOW_4_KHZ = 29
+_SHARED_BY_ALL_BANDS = 0.45
 
 
 def calibrated(band_variances: np.ndarray) -> np.ndarray:
@@ -21,6 +22,15 @@ def calibrated(band_variances: np.ndarray) -> np.ndarray:
     """
     mean = band_variances[:, :, :_BANDS_BELOW_4_KHZ].sum(axis=1).mean()
     return band_variances * np.clip(mean / 1.2, 0.25, 1.15)
+
+
+def error_correlation(places: np.ndarray) -> np.ndarray:
+    """R = 0.45 + 0.55 R₀², where R₀ is the correlation that training assumes. Fitted on dev.
+
+    Real errors have a part that moves all bands alike, and the rest reaches half as far as under R₀. With
+    R₀ itself, the variances of cepstra 2 to 4 are twice their squared errors.
+    """
+    return _SHARED_BY_ALL_BANDS + (1 - _SHARED_BY_ALL_BANDS) * shared_error_correlation(places) ** 2
 
 
 class VarianceMap:
@@ -43,7 +53,7 @@ class VarianceMap:
         self._to_channels = (weights / weights.sum(axis=0)).astype(np.float32)
         self._to_own = self._to_channels / np.float32(width)
         self._heard_bands = np.flatnonzero(self._to_channels.any(axis=1))
-        self._correlation = shared_error_correlation(places).astype(np.float32)
+        self._correlation = error_correlation(places).astype(np.float32)
         matrix = projection(options).astype(np.float32)
         self._from_channels, self._from_energy = matrix[:, :-1].copy(), matrix[:, -1] ** 2
         self._from_own = self._to_own @ self._from_channels.T**2

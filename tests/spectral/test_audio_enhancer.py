@@ -23,9 +23,9 @@ from gsplit_enhance import (
 from gsplit_enhance.corpus.synthetic import synthetic_speech
 from gsplit_enhance.spectral import signal as pieces
 from gsplit_enhance.spectral import stft
-from gsplit_enhance.spectral.grid import BANDS, shared_error_correlation, sine_window
+from gsplit_enhance.spectral.grid import BANDS, sine_window
 from gsplit_enhance.spectral.limiter import limited
-from gsplit_enhance.spectral.variances import VarianceMap
+from gsplit_enhance.spectral.variances import VarianceMap, error_correlation
 
 RNG = np.random.default_rng(0)
 NOISY = (synthetic_speech(0, 16000)[:32000] + RNG.normal(0, 300, 32000)).astype(np.float32)
@@ -143,9 +143,7 @@ def test_the_limiter_holds_the_peaks_however_it_is_sliced(start, count, level):
 
 def test_cepstral_variances_equal_those_of_sampled_errors():
     shared, own = RNG.uniform(0.1, 2, (2, 40))
-    errors = (
-        RNG.multivariate_normal(np.zeros(40), shared_error_correlation(np.arange(40)), 40000) * shared**0.5
-    )
+    errors = RNG.multivariate_normal(np.zeros(40), error_correlation(np.arange(40)), 40000) * shared**0.5
     errors += RNG.normal(size=errors.shape) * own**0.5
     lifter = 1 + 11 * np.sin(np.pi * np.arange(40) / 22)
     found = VarianceMap(dataclasses.replace(BANDS, cepstral_lifter=22))(
