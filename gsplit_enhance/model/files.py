@@ -19,7 +19,7 @@ from gsplit_enhance.simd import LANES
 from gsplit_enhance.simd.memory import aligned
 from gsplit_enhance.spectral.model import SpectralModel
 from gsplit_enhance.tracker.network import Network
-from gsplit_enhance.tracker.tracker import count_inputs, count_outputs
+from gsplit_enhance.tracker.tracker import Track, count_inputs
 
 AnyModel = Model | SpectralModel
 
@@ -30,15 +30,7 @@ _WITH_TRACKER, _FILTER_ALONE = "tracked", "recursive"
 
 
 def _named_arrays(prefix: str, record: Any) -> dict[str, np.ndarray]:
-    return {
-        f"{prefix}.{name}": value for name, value in vars(record).items() if isinstance(value, np.ndarray)
-    }
-
-
-def _halved(array: np.ndarray) -> np.ndarray:
-    """Weights as half floats, if that loses nothing."""
-    half = array.astype(np.float16)
-    return half if array.dtype == np.float32 and np.array_equal(half, array) else array
+    return {f"{prefix}.{field.name}": getattr(record, field.name) for field in dataclasses.fields(record)}
 
 
 def encode_model(stream: IO[bytes], model: AnyModel) -> None:
@@ -53,11 +45,10 @@ def encode_model(stream: IO[bytes], model: AnyModel) -> None:
         "preset": model.preset,
         "settings": dataclasses.asdict(model.settings),
     }
-    arrays = {"pause": model.pause, **_named_arrays("regimes", model.regimes)}
-    if model.tracker:
-        header["tracker"] = {"stride": model.tracker.stride, "gated": model.tracker.gated}
-        arrays |= {name: _halved(array) for name, array in _named_arrays("tracker", model.tracker).items()}
-    write_container(stream, "model", header, arrays)
+    tracker = _named_arrays("tracker", model.tracker) if model.tracker else {}
+    write_container(
+        stream, "model", header, {"pause": model.pause, **_named_arrays("regimes", model.regimes), **tracker}
+    )
 
 
 def decode_model(stream: IO[bytes]) -> AnyModel:
@@ -78,14 +69,10 @@ def decode_model(stream: IO[bytes]) -> AnyModel:
 def _cepstral_model(header: dict[str, Any], arrays: dict[str, np.ndarray], has_tracker: bool) -> Model:
     """The kernels check no bounds, so every shape and index is checked here."""
     front_end = MfccOptions.from_dict(header["front_end"])
-    arrays = {
-        name: array.astype(np.float32) if array.dtype == np.float16 else array
-        for name, array in arrays.items()
-    }
     if any(array.size and np.abs(array).max() > _LARGEST_PARAMETER for array in arrays.values()):
         raise ValueError("a parameter is absurdly large")
     regimes = _regimes(arrays, front_end.num_ceps)
-    tracker = _tracker(arrays, front_end, **header.get("tracker", {})) if has_tracker else None
+    tracker = _tracker(arrays, front_end) if has_tracker else None
     pause = _take(arrays, "pause", 2, regimes.dim)
     settings = Settings(**header["settings"])
     return Model(front_end, str(header["preset"]), settings, regimes, tracker, pause)
@@ -132,22 +119,15 @@ def _regimes(arrays: dict[str, np.ndarray], dim: int) -> Regimes:
     return regimes
 
 
-def _tracker(
-    arrays: dict[str, np.ndarray], front_end: MfccOptions, stride: int = 1, gated: bool = False
-) -> Network:
+def _tracker(arrays: dict[str, np.ndarray], front_end: MfccOptions) -> Network:
     blocks, size, _ = arrays["tracker.outer"].shape
-    if type(stride) is not int or stride < 1 or type(gated) is not bool:
-        raise ValueError("the tracker's stride or gating is invalid")
-    shape = front_end.num_ceps, front_end.num_mel_bins
-    outputs = stride * count_outputs(*shape, gated)
+    outputs = len(Track._fields) * front_end.num_ceps
     network = Network(
-        _take(arrays, "tracker.first", stride * count_inputs(*shape) + 1, size),
+        _take(arrays, "tracker.first", count_inputs(front_end.num_ceps, front_end.num_mel_bins) + 1, size),
         _take(arrays, "tracker.inner", blocks, 4 * size + 1, size),
         _take(arrays, "tracker.outer", blocks, size, size),
         _take(arrays, "tracker.last", size + 1, outputs + -outputs % LANES),
         _take(arrays, "tracker.dilations", blocks, dtype=np.int32),
-        stride,
-        gated,
     )
     if size % LANES or not size or network.dilations.min() < 1:
         raise ValueError("the tracker's width or dilations are invalid")

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-LOUD_FRACTION = 8
+_LOUD_FRACTION = 8
 
 
 def loudness(c0: np.ndarray) -> float:
     """Mean C0 of the loudest eighth of the frames."""
-    count = max(1, len(c0) // LOUD_FRACTION)
+    count = max(1, len(c0) // _LOUD_FRACTION)
     return float(np.sort(c0)[-count:].sum() / count)

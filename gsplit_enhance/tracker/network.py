@@ -19,6 +19,7 @@ _forward = StandaloneKernel("gsplit_enhance.tracker.network_kernel", "forward")
 _backward = StandaloneKernel("gsplit_enhance.tracker.network_kernel", "backward")
 LEAK = 0.1
 """The rectifier's slope below zero, which keeps units from dying."""
+_WEIGHTS = ("first", "inner", "outer", "last")
 
 
 class Trace(NamedTuple):
@@ -46,8 +47,7 @@ def _affine_gradient(out: np.ndarray, rows: np.ndarray, slope: np.ndarray) -> No
 class Network:
     """W_in is `first`, the stacks of Uˡ and Vˡ are `inner` and `outer`, and W_out is `last`.
 
-    All are float32 and a multiple of 16 wide. A step of the network takes the inputs of `stride` frames side
-    by side, and gives their outputs likewise. `gated` says what the outputs mean, to `tracker.track`.
+    All are float32 and a multiple of 16 wide.
     """
 
     first: np.ndarray
@@ -55,8 +55,6 @@ class Network:
     outer: np.ndarray
     last: np.ndarray
     dilations: np.ndarray
-    stride: int = 1
-    gated: bool = False
 
     @classmethod
     def untrained(
@@ -78,11 +76,7 @@ class Network:
         yield from (self.first, *self.inner, *self.outer, self.last)
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        """A row of outputs for each step. The last frame is repeated to fill the last step."""
-        if spare := -len(inputs) % self.stride:
-            inputs = np.concatenate([inputs, inputs[-1:].repeat(spare, axis=0)])
-        steps = inputs.reshape(len(inputs) // self.stride, -1)
-        return self.trace(steps, np.array([0, len(steps)])).output
+        return self.trace(inputs, np.array([0, len(inputs)])).output
 
     def trace(self, inputs: np.ndarray, bounds: np.ndarray) -> Trace:
         """Run on utterances laid end to end, the i-th from bounds[i] to bounds[i + 1]."""
@@ -98,10 +92,7 @@ class Network:
     def gradient(self, trace: Trace, bounds: np.ndarray, output_slope: np.ndarray) -> Network:
         """A loss's derivative with respect to each weight, given that with respect to the output."""
         size = self.first.shape[1]
-        first, inner, outer, last = (
-            aligned_zeros(*weights.shape) for weights in (self.first, self.inner, self.outer, self.last)
-        )
-        out = replace(self, first=first, inner=inner, outer=outer, last=last)
+        out = replace(self, **{name: aligned_zeros(*getattr(self, name).shape) for name in _WEIGHTS})
         _affine_gradient(out.last, trace.hidden[-1], output_slope)
         slope = product(output_slope, aligned(self.last[:-1].T))
         spare = aligned_empty(3 + np.diff(bounds).max(), size)

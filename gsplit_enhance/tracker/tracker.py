@@ -9,9 +9,9 @@ from gsplit_enhance.simd.products import column_means
 from gsplit_enhance.tracker.network import Network
 
 _LOG_VARIANCE_RANGE = (-9.0, 7.0)
-QUIET_SHARE = 0.3
-SMOOTHED_FRAMES = 5
-_SMOOTHING = np.full(SMOOTHED_FRAMES, 1 / SMOOTHED_FRAMES, np.float32)
+_QUIET_SHARE = 0.3
+_SMOOTHED_FRAMES = 5
+_SMOOTHING = np.full(_SMOOTHED_FRAMES, 1 / _SMOOTHED_FRAMES, np.float32)
 
 
 class Track(NamedTuple):
@@ -36,10 +36,6 @@ def count_inputs(dim: int, channels: int) -> int:
     return 3 * dim + channels
 
 
-def count_outputs(dim: int, channels: int, gated: bool) -> int:
-    return len(Track._fields) * dim + gated * channels
-
-
 def view(noisy: np.ndarray, dct: np.ndarray) -> View:
     """Each frame, the quiet and loud frames' means, and the frame's height above the quiet ones per channel.
 
@@ -48,7 +44,7 @@ def view(noisy: np.ndarray, dct: np.ndarray) -> View:
     frames, dim = noisy.shape
     c0 = noisy[:, 0]
     smoothed = np.convolve(np.concatenate([c0[:1], c0[:1], c0, c0[-1:], c0[-1:]]), _SMOOTHING, "valid")
-    order, count = smoothed.argsort(kind="stable"), max(1, int(QUIET_SHARE * frames))
+    order, count = smoothed.argsort(kind="stable"), max(1, int(_QUIET_SHARE * frames))
     floor, top = column_means(noisy[order[:count]]), column_means(noisy[order[-count:]])
     level = np.zeros(dim, np.float32)
     level[0] = loudness(c0)
@@ -66,18 +62,8 @@ def output_groups(output: np.ndarray, dim: int) -> list[np.ndarray]:
 
 
 def track(network: Network, noisy: np.ndarray, dct: np.ndarray) -> Track:
-    """The speech is the noisy frame y plus a change. An ungated network gives that change directly.
-
-    A gated one gives a guess g and a gate σ for each mel channel, and the change is D (σ ⊙ Dᵀ(g − y)). Shut
-    gates pass clean speech untouched, and open ones replace what the noise has buried.
-    """
-    seen, (dim, channels) = view(noisy, dct), dct.shape
-    size = count_outputs(dim, channels, network.gated)
-    output = network(seen.inputs)[:, : network.stride * size].reshape(-1, size)[: len(noisy)]
-    speech, speech_spread, noise, noise_spread, channel = output_groups(output, dim)
-    if network.gated:
-        gates = (1 + np.tanh(output[:, -channels:] / 2)) / 2
-        speech = ((seen.level + speech - noisy) @ dct * gates) @ dct.T
+    seen = view(noisy, dct)
+    speech, speech_spread, noise, noise_spread, channel = output_groups(network(seen.inputs), noisy.shape[1])
     return Track(
         noisy + speech,
         np.exp(speech_spread.clip(*_LOG_VARIANCE_RANGE)),
