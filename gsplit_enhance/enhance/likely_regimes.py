@@ -9,6 +9,7 @@ from gsplit_enhance.simd.products import product
 
 FEWEST_TO_CHOOSE_FROM = 65
 """With fewer regimes than this, choosing costs more than it saves."""
+_LIKELIHOOD_SCALE = 0.6
 _LEAST_SHARE = 0.1
 """Of the probability of a frame's likeliest regime."""
 
@@ -16,7 +17,7 @@ _LEAST_SHARE = 0.1
 class LikelyRegimes:
     """Takes the estimate m, with mean variances v, as an uncertain observation of the speech:
 
-    p(mₜ | regime j) = N(mₜ; bⱼ, diag Qⱼ + v), smoothed along the regimes' chain.
+    p(mₜ | regime j) = N(mₜ; bⱼ, diag Qⱼ + v), tempered, and smoothed along the regimes' chain.
     """
 
     def __init__(self, regimes: Regimes) -> None:
@@ -28,7 +29,7 @@ class LikelyRegimes:
         precisions = 1 / (self._variances + variances[:, None])
         pulls = self._means * precisions
         constants = (self._means * pulls - np.log(precisions)).sum(axis=0)
-        weights = padded(-0.5 * np.vstack([precisions, -2 * pulls, constants]))
+        weights = padded(-_LIKELIHOOD_SCALE / 2 * np.vstack([precisions, -2 * pulls, constants]))
         terms = np.hstack([means**2, means, np.ones_like(means[:, :1])])
         probabilities, _ = self._chain.smooth(product(terms, weights))
         probabilities *= probabilities > _LEAST_SHARE * probabilities.max(axis=1, keepdims=True)

@@ -18,7 +18,8 @@ OVERLAP_FRAMES = 80
 """Longer recordings are enhanced in windows, about as long as the mixtures that the tracker learned from."""
 _FILTER_HISTORY = 16
 """Past frames that the filter rereads in a stream, to settle the chain."""
-_LEAST_VARIANCE_FACTOR = 0.02
+_CHANGE_RATIOS, _VARIANCE_FACTORS = (0.02, 0.4, 0.6), (0.02, 0.4, 1.0)
+"""Clean recordings have ratios up to 0.5. Noisy ones have 0.6 or more, least with many cepstra."""
 _LEFT_OUT_SPREAD = 1.25
 """The filter's variances grow by this factor, for the unlikely regimes that it leaves out."""
 _SPEECHLESS_DROP = (3.5, 5.0)
@@ -35,15 +36,16 @@ def _per_span(means: np.ndarray, variances: np.ndarray, span: int) -> Noise:
 
 
 def _capped_by_change(estimate: Estimate, noisy: np.ndarray) -> Estimate:
-    """Scale the variances down, if on average they exceed the variance of the change that was made.
+    """Scale the variances down, if on average they far exceed the variance of the change that was made.
 
     The tracker cannot be sure that a recording's faint background is not noise. In a clean recording the
-    change is the whole error, and in a noisy one it is larger than the error.
+    change is the whole error.
     """
     change = estimate.means - noisy
     change_variance = column_means((change - column_means(change)) ** 2)
     ratios = change_variance / column_means(estimate.variances)
-    return Estimate(estimate.means, estimate.variances * min(max(ratios.mean(), _LEAST_VARIANCE_FACTOR), 1))
+    factor = float(np.interp(ratios.mean(), _CHANGE_RATIOS, _VARIANCE_FACTORS))
+    return Estimate(estimate.means, factor * estimate.variances)
 
 
 class TrackerGuided:

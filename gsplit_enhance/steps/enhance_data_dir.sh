@@ -7,7 +7,7 @@
 #
 # builtin:general, or a model from train-enhancer, reads wav.scp and makes any MFCCs or filter banks, or audio
 # alone if no front end is known. OUT_DIR's wav.scp gives the enhanced audio.
-# builtin:8k, builtin:16k or a model from train-slds reads feats.scp (raw MFCCs), or else wav.scp.
+# builtin:8k, builtin:16k, builtin:hires or a model from train-slds reads feats.scp (raw MFCCs), or else wav.scp.
 #
 # Example:
 #   enhance-data-dir --nj 8 --cmd "$train_cmd" builtin:general data/test data/test_enhanced

@@ -1,4 +1,4 @@
-"""Train one of the models that ship in gsplit_enhance/builtin."""
+"""Train builtin:8k or builtin:16k."""
 
 import re
 from collections import defaultdict

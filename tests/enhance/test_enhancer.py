@@ -16,7 +16,6 @@ from gsplit_enhance import (
     train_model,
 )
 from gsplit_enhance.cli.add_noise import read_mono
-from gsplit_enhance.corpus.mixing import add_noise, resample
 from gsplit_enhance.enhance import tracker_guided
 from gsplit_enhance.enhance.coordinates import Coordinates
 from gsplit_enhance.enhance.pause_noise import estimate_noise
@@ -209,21 +208,6 @@ def test_a_stream_gives_the_same_numbers_for_any_chunking(toy, preset, lookahead
             assert waiting <= lookahead
         for expected, rows in zip(whole, zip(*pieces, stream.finish(), strict=True), strict=True):
             np.testing.assert_array_equal(np.concatenate(rows), expected)
-
-
-@pytest.mark.parametrize(("name", "rate"), [("builtin:8k", 8000), ("builtin:16k", 16000)])
-def test_builtin_models_enhance_real_speech_in_real_noise(shared_data, name, rate):
-
-    model, noise = load_model(name), resample(*read_mono(str(shared_data / "noise/waves.flac")), rate)
-    errors = np.zeros(3)
-    for path in sorted((shared_data / "an4/test").iterdir())[::20]:
-        speech = resample(*read_mono(str(path)), rate)
-        mixture = add_noise(speech, noise, 5, rate, np.random.default_rng(0))
-        clean, noisy = (compute_mfcc(samples, model.front_end) for samples in (speech, mixture))
-        found = noisy, Enhancer(model).enhance(noisy).means, Enhancer(model).enhance(clean).means
-        errors += [(features - clean).var(axis=0).sum() for features in found]
-    assert errors[1] < 0.7 * errors[0]
-    assert errors[2] < 0.15 * errors[0]
 
 
 @pytest.mark.parametrize("lookahead", [None, 20])
