@@ -14,7 +14,7 @@ from gsplit_enhance.spectral.graph import INPUT, Graph, Outputs
 from gsplit_enhance.spectral.grid import BINS
 from gsplit_enhance.spectral.model import SpectralModel
 from gsplit_enhance.training.classifier import Classifier, Guide
-from gsplit_enhance.training.network import RECURRENT, Design, Network
+from gsplit_enhance.training.network import DESIGNS, Design, Network
 
 _HALF = ".half"
 _TOLERANCE = 1e-3
@@ -38,8 +38,6 @@ EightBitLinear (inputs, weights, bias) => (outputs) {
 }
 """
 """ONNX Runtime works out all but the last line on loading. Unsigned bytes cannot saturate AVX2's sums."""
-_FIRST_DESIGN = Design((1,), (1, 2, 4, RECURRENT, 2, 1), (1, 1), 32, 32, 256, 128)
-"""That of a graph which records none. Two of its layers have other names."""
 
 
 def to_model(network: Network, guide: Guide | None, hours: float) -> SpectralModel:
@@ -57,10 +55,10 @@ def from_model(model: SpectralModel) -> tuple[Network, Guide | None]:
         if tensor.name.endswith(_HALF)
     }
     try:
-        design = _FIRST_DESIGN
+        design = DESIGNS["general"]
         if proto.doc_string:
             design = Design(**json.loads(proto.doc_string))
-        else:
+        else:  # builtin:general's graph records no design, and names two layers otherwise
             stored = {
                 k.replace("encoder.", "encoder.0.").replace("core.6.", "norm."): w for k, w in stored.items()
             }

@@ -146,12 +146,3 @@ class RecurrentBlock(nn.Module):
         reset, update = torch.sigmoid(gates + past_gates).split(size, dim=2)
         candidate = torch.tanh(news + reset * past)
         return candidate + update * (last - candidate)
-
-
-class BandBlock(RecurrentBlock):
-    """Follows each band of a (batch, frames, bands, channels) grid through time, with the same weights."""
-
-    def forward(self, grid: Tensor, state: State) -> Tensor:
-        bands, channels = (int(size) for size in grid.shape[2:])
-        series = super().forward(grid.transpose(1, 2).flatten(0, 1), state)
-        return series.view(-1, bands, series.shape[1], channels).transpose(1, 2)

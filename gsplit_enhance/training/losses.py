@@ -13,7 +13,7 @@ from gsplit_enhance.training.analysis import Analysis, nearest_grid_frames
 from gsplit_enhance.training.classifier import STRIDE, Guide
 from gsplit_enhance.training.layers import State, reduced_precision
 from gsplit_enhance.training.mixing import Mixture
-from gsplit_enhance.training.network import Design, Network
+from gsplit_enhance.training.network import Network
 
 _LOUDNESS_EXPONENT = 0.1
 _TEMPERATURE = 2.0
@@ -58,7 +58,7 @@ class Objective(nn.Module):
         enhanced = torch.view_as_complex(torch.view_as_real(spectrum) * feature_gains.unsqueeze(3))
         estimate, target = self.analysis.log_mel(self.analysis.audio(enhanced)), self.analysis.log_mel(clean)
         frames = nearest_grid_frames(target.shape[1], noisy.device)
-        phonetic, core_loss = self._phonetic_losses(estimate, target, core, network.design)
+        phonetic, core_loss = self._phonetic_losses(estimate, target, core)
         return Losses(
             _band_loss(estimate, target, self.analysis.log_mel(noisy)),
             phonetic,
@@ -67,16 +67,14 @@ class Objective(nn.Module):
             self._variance_loss(variances.index_select(1, frames), (estimate - target).detach()),
         )
 
-    def _phonetic_losses(
-        self, estimate: Tensor, target: Tensor, core: Tensor, design: Design
-    ) -> list[Tensor]:
+    def _phonetic_losses(self, estimate: Tensor, target: Tensor, core: Tensor) -> list[Tensor]:
         """KL(states given the clean speech ‖ states given the estimate), and the same given the core."""
         if self.guide is None:
             return [estimate.new_zeros(())] * 2
         wanted = _softened(self.guide.classifier(target))
         frames = nearest_grid_frames(-(-target.shape[1] // STRIDE), core.device, STRIDE)
         with reduced_precision(core):
-            predicted = self.guide.head(core.index_select(1, frames // design.stride)).float()
+            predicted = self.guide.head(core.index_select(1, frames)).float()
         return [
             functional.kl_div(_softened(logits), wanted, reduction="batchmean", log_target=True)
             for logits in (self.guide.classifier(estimate), predicted)

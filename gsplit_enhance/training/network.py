@@ -24,10 +24,9 @@ RECURRENT = 0
 
 class Design(NamedTuple):
     """Attributes:
-    encoder, core, decoder: each block's dilation in time, or `RECURRENT`.
+    encoder, core, decoder: each block's dilation in time. The core's may be `RECURRENT`.
     channels: for each patch of the spectrum. They narrow to `neck` on the way into and out of the core.
     width, memory: of the core, and of its recurrent layers in each direction.
-    stride: the core takes this many frames at a step.
     causal: whether it reads only the past, and keeps a state.
     """
 
@@ -38,12 +37,11 @@ class Design(NamedTuple):
     neck: int
     width: int
     memory: int
-    stride: int = 1
     causal: bool = False
 
 
 DESIGNS = {
-    "general": Design((1, 2), (1, 2, 4, RECURRENT, 1, 2, 1), (2, 1), 40, 16, 352, 160, stride=2),
+    "general": Design((1,), (1, 2, 4, RECURRENT, 2, 1), (1, 1), 32, 32, 256, 128),
     "live": Design((1,), (RECURRENT, 1, RECURRENT, 1), (1, 1), 32, 16, 320, 320, causal=True),
 }
 
@@ -59,20 +57,17 @@ class Network(nn.Module):
         self.places = nn.Parameter(torch.zeros(_PATCHES * channels))
         self.encoder = nn.ModuleList(map(self._grid_block, design.encoder))
         self.narrow = nn.Linear(channels, neck) if neck < channels else nn.Identity()
-        self.gather = nn.Linear(design.stride * _PATCHES * neck, width)
+        self.gather = nn.Linear(_PATCHES * neck, width)
         self.core = nn.ModuleList(map(self._core_block, design.core))
         self.norm = nn.LayerNorm(width)
-        self.scatter = nn.Linear(width, design.stride * _PATCHES * neck)
+        self.scatter = nn.Linear(width, _PATCHES * neck)
         self.widen = nn.Linear(neck, channels, bias=False) if neck < channels else nn.Identity()
         self.decoder = nn.ModuleList(map(self._grid_block, design.decoder))
         self.gains = layers.scaled(nn.Linear(channels, 2 * _PATCH_ROWS), 0.1)
-        self.variances = layers.scaled(nn.Linear(width, design.stride * 2 * BANDS.num_mel_bins), 0.1)
+        self.variances = layers.scaled(nn.Linear(width, 2 * BANDS.num_mel_bins), 0.1)
 
     def _grid_block(self, dilation: int) -> nn.Module:
-        channels, causal = self.design.channels, self.design.causal
-        if dilation == RECURRENT:
-            return layers.BandBlock(channels, channels if causal else channels // 2, causal)
-        return layers.LocalBlock(channels, dilation, causal)
+        return layers.LocalBlock(self.design.channels, dilation, self.design.causal)
 
     def _core_block(self, dilation: int) -> nn.Module:
         design = self.design
@@ -88,33 +83,21 @@ class Network(nn.Module):
         return *self.outputs_and_core(spectrum, state)[:3], *state.kept
 
     def outputs_and_core(self, spectrum: Tensor, state: State) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The outputs, and then the core's (batch, frames / stride, width) activations."""
+        """The outputs, and then the core's (batch, frames, width) activations."""
         design = self.design
         seen = causal_cues(spectrum, state) if design.causal else cues(spectrum)
         with layers.reduced_precision(spectrum):
             grid = self.first(_regrouped(seen, _PATCHES, _PATCH_ROWS * CUES), state)
             grid = functional.relu(grid + self.places.view(_PATCHES, design.channels).to(grid.dtype))
             grid = _through(self.encoder, grid, state)
-            steps = self._padded(self.narrow(grid))
-            hidden = self.gather(_regrouped(steps, self.gather.in_features)).float()
+            hidden = self.gather(self.narrow(grid).flatten(2)).float()
             hidden = self.norm(_through(self.core, hidden, state))
-            spread = self._cut(_regrouped(self.scatter(hidden), _PATCHES, design.neck), spectrum)
+            spread = _regrouped(self.scatter(hidden), _PATCHES, design.neck)
             logits = self.gains(_through(self.decoder, grid + self.widen(spread), state))
-            log_variances = self._cut(_regrouped(self.variances(hidden), 2, BANDS.num_mel_bins), spectrum)
+            log_variances = _regrouped(self.variances(hidden), 2, BANDS.num_mel_bins)
         shares = torch.sigmoid(2 * _regrouped(logits.float(), ROWS, 2))
         variances = torch.exp(log_variances.float().clamp(-9, 5))
         return rows_to_bins(2 * shares[..., 0].square()), rows_to_bins(shares[..., 1]), variances, hidden
-
-    def _padded(self, grid: Tensor) -> Tensor:
-        """To a whole number of the core's steps."""
-        if (stride := self.design.stride) == 1:
-            return grid
-        return functional.pad(grid, (0, 0, 0, 0, 0, stride - 1))[
-            :, : (grid.shape[1] + stride - 1) // stride * stride
-        ]
-
-    def _cut(self, frames: Tensor, spectrum: Tensor) -> Tensor:
-        return frames if self.design.stride == 1 else frames[:, : spectrum.shape[1]]
 
 
 def _regrouped(batch: Tensor, *frame_shape: int) -> Tensor:

@@ -46,6 +46,4 @@ def small_model(short_run, collected):
     from gsplit_enhance.training.run import Material
 
     speech = collected(recordings.speech(number)[0] for number in range(1, 9))
-    return short_run(
-        Material([speech.split()]), Design((1,), (1, 2), (1,), 16, 4, 32, 16, stride=2), 80, 1e-2
-    )
+    return short_run(Material([speech.split()]), Design((1,), (1, 2), (1,), 16, 4, 32, 16), 80, 1e-2)
