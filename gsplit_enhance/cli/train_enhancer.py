@@ -41,14 +41,17 @@ _FRAMES_OF_SLACK = 5
     help="ali-to-pdf's states for the first --speech, every 10 ms. They teach which errors matter.",
 )
 @click.option("--init", metavar="MODEL", help="Adapt this model, such as builtin:general.")
+@click.option(
+    "--adapt", type=bool, default=True, help="If false, --init's model goes on with general training."
+)
 @click.option("--live", type=bool, default=False, help="Start a causal network, like builtin:live's.")
 @click.option("--check-clean", type=bool, default=True, help="Refuse --speech that is evidently noisy.")
-@click.option("--steps", type=click.IntRange(1), help="[default: 10000; with --init, ten minutes' worth]")
+@click.option("--steps", type=click.IntRange(1), help="[default: 10000; to adapt, ten minutes' worth]")
 @click.option("--batch-size", type=click.IntRange(2, 1024), default=10, help="Mixtures of 6.4 s in a step.")
 @click.option(
     "--learning-rate",
     type=click.FloatRange(0, 1, min_open=True),
-    help="[default: 0.003; lower with --init]",
+    help="[default: 0.003; lower to adapt]",
 )
 @click.option(
     "--seed", type=click.IntRange(0, 2**32), default=0, help="Decides the mixtures and the first weights."
@@ -62,6 +65,7 @@ def main(
     rooms: str | None,
     alignments: str | None,
     init: str | None,
+    adapt: bool,
     live: bool,
     check_clean: bool,
     steps: int | None,
@@ -99,9 +103,10 @@ def main(
         raise InputError("MODEL_OUT must be a file, since the checkpoint lies beside it")
     if live and init:
         raise InputError("--init keeps its model's design; for a live one, give --init=builtin:live alone")
-    if not init and (noisy or not speech):
+    adapt = adapt and bool(init)
+    if not adapt and (noisy or not speech):
         raise InputError(
-            "a new model needs --speech, and takes no --noisy; to adapt, give --init=builtin:general"
+            "general training needs --speech, and takes no --noisy; to adapt, give --init=builtin:general"
         )
     if not (speech or noise or noisy):
         raise InputError("there is nothing to adapt to; give --speech, --noise or --noisy")
@@ -115,7 +120,7 @@ def main(
         responses = _read_rooms(rooms) if rooms else []
         aligned = _read_aligned(speech[0], alignments) if alignments else None
         material: Material
-        if start:
+        if start and adapt:
             recordings = _collect(noisy, NOISY_HOURS) if noisy else None
             material = site_material(start, clean, noises, recordings, responses, aligned)
         else:

@@ -12,7 +12,7 @@ from gsplit_enhance.frontend.resample import at_rate
 ENVELOPE_SECONDS = 0.03
 HANGOVER_SECONDS = 0.2
 MARGIN_DB = 15.9
-FULL_SCALE = 32767
+LARGEST_SAMPLE = 32767
 
 
 def active_speech_power(speech: np.ndarray, sample_rate: int) -> float:
@@ -50,7 +50,7 @@ def add_noise(
 
 def to_16_bits(samples: np.ndarray) -> tuple[np.ndarray, float]:
     """Round to int16, turning the whole signal down if it would clip. Returns that gain in dB too."""
-    gain = FULL_SCALE / float(np.abs(samples).max(initial=FULL_SCALE))
+    gain = LARGEST_SAMPLE / float(np.abs(samples).max(initial=LARGEST_SAMPLE))
     return np.round(samples * gain).astype(np.int16), 20 * math.log10(gain)
 
 

@@ -1,10 +1,13 @@
 #!/usr/bin/env bash
-# Usage: recipes/general-model/run.sh --work DIR [--steps N] [--num-threads N] [--stage N] [--stop-stage N]
+# Usage: recipes/general-model/run.sh --work DIR [--model general|live] [--steps N] [--init MODEL] [--num-threads N]
+#                                     [--stage N] [--stop-stage N]
 #
-# Rebuild builtin:general from the public sources in sources.txt and packages.txt, as DIR/general.mdl. It needs git,
-# unzip, FFmpeg, apt-get with Debian 12's package lists, Kaldi's and OpenFst's programs on PATH, the extra `train`, and
-# 10 GB of disk. Training takes about 2 hours on two cores, and
-# after an interruption the same command resumes it. gsplit_enhance/builtin/README.md credits the data.
+# Train builtin:general or builtin:live on the public sources in sources.txt and packages.txt, as DIR/general.mdl or
+# DIR/live.mdl. With --init, go on from that model. For a second model in one DIR, give --stage 4.
+#
+# It needs git, unzip, FFmpeg, apt-get with Debian 12's package lists, Kaldi's and OpenFst's programs on PATH, the extra
+# `train`, and 10 GB of disk. A step takes a little over a second on two cores, and after an interruption the same
+# command resumes. gsplit_enhance/builtin/README.md credits the data, and gives the shipped models' steps.
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 # shellcheck source=recipes/lib/recipe.sh
@@ -43,16 +46,20 @@ align_transcripts() {
 }
 
 train() {
+  local start=(--alignments="ark:$work/alignments/states.txt")
+  if [[ $model == live ]]; then start+=(--live); fi
+  if [[ $init ]]; then start=(--init="$init" --adapt=false --learning-rate=0.002); fi
   # Otherwise glibc returns each step's large arrays to the system, and faults them in again.
-  MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=2000000000 train-enhancer \
-    --speech="scp:$work/data/"{transcribed,readers,volunteers}/wav.scp --noise="scp:$work/data/noise/wav.scp" \
-    --alignments="ark:$work/alignments/states.txt" --steps="$steps" --num-threads="$num_threads" "$work/general.mdl"
+  MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=2000000000 train-enhancer "${start[@]}" \
+    --speech="scp:$work/data/"{transcribed,readers,volunteers,digits}/wav.scp --noise="scp:$work/data/noise/wav.scp" \
+    --steps="$steps" --num-threads="$num_threads" "$work/$model.mdl"
 }
 
-steps=5250 num_threads=2
-parse_recipe_options "steps num_threads" "$@"
+model=general steps=5250 init='' num_threads=2
+parse_recipe_options "model steps init num_threads" "$@"
+[[ $model == general || $model == live ]] || die "--model must be general or live, not '$model'"
 
 run_stage 1 fetch_sources
 run_stage 2 prepare_audio
 run_stage 3 align_transcripts
-run_stage 4 train "$steps"
+run_stage 4 train "$model" "$steps" "$init"

@@ -12,7 +12,7 @@ import click
 import soundfile
 
 from gsplit_enhance.cli.command import kaldi_command
-from gsplit_enhance.corpus.mixing import FULL_SCALE, to_16_bits
+from gsplit_enhance.corpus.mixing import LARGEST_SAMPLE, to_16_bits
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.output import open_output
 
@@ -77,7 +77,7 @@ def noise_files(url: str) -> dict[str, bytes]:
                 channels = sound.read(NOISE_SECONDS * sound.samplerate, always_2d=True)
         except soundfile.LibsndfileError as error:
             raise InputError(f"{url}/{source} is not audio: {error.error_string}") from None
-        samples, _ = to_16_bits(FULL_SCALE * channels.mean(axis=1))
+        samples, _ = to_16_bits(LARGEST_SAMPLE * channels.mean(axis=1))
         soundfile.write(flac := io.BytesIO(), samples, sound.samplerate, format="FLAC")
         files[f"{name}.flac"] = flac.getvalue()
     return files
