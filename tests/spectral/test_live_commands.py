@@ -20,9 +20,9 @@ PATIENCE_SECONDS = 120
 
 
 @pytest.fixture
-def piped(live_model):
+def piped():
     """The command between two open pipes. It has answered the first three hops."""
-    command = ["enhance-audio", "--print-args=false", "--raw-rate=16000", live_model, "-", "-"]
+    command = ["enhance-audio", "--print-args=false", "--raw-rate=16000", "builtin:live", "-", "-"]
     with subprocess.Popen(
         [ROOT / "bin" / command[0], *command[1:]],
         bufsize=0,
@@ -78,32 +78,32 @@ def test_it_ends_quietly_on_an_interrupt(piped):
     ("arguments", "message"),
     [
         ("--raw-rate=16000 builtin:general in.raw out", "cannot stream; use builtin:live"),
-        ("--raw-rate=16 {} in.raw out", "16 Hz"),
-        ("--raw-rate=16000 {} in.wav out", "in.wav: this audio has a header"),
-        ("--raw-rate=16000 {} in.raw out.wav", "the output has no header"),
-        ("--raw-rate=16000 {} - out", "found no data"),
-        ("--raw-rate=16000 {} 'cat in.raw; false |' out", "exited with status 1"),
-        ("--raw-rate=16000 {} in.raw in.raw", "both an input and an output"),
-        ("--raw-rate=16000 {} scp:wav.scp ark:out", "not a table"),
+        ("--raw-rate=16 builtin:live in.raw out", "16 Hz"),
+        ("--raw-rate=16000 builtin:live in.wav out", "in.wav: this audio has a header"),
+        ("--raw-rate=16000 builtin:live in.raw out.wav", "the output has no header"),
+        ("--raw-rate=16000 builtin:live - out", "found no data"),
+        ("--raw-rate=16000 builtin:live 'cat in.raw; false |' out", "exited with status 1"),
+        ("--raw-rate=16000 builtin:live in.raw in.raw", "both an input and an output"),
+        ("--raw-rate=16000 builtin:live scp:wav.scp ark:out", "not a table"),
     ],
 )
-def test_mistakes_with_raw_audio_are_named_and_write_nothing(sh, tmp_path, live_model, arguments, message):
+def test_mistakes_with_raw_audio_are_named_and_write_nothing(sh, tmp_path, arguments, message):
     NOISY.tofile(tmp_path / "in.raw")
     soundfile.write(tmp_path / "in.wav", NOISY, 16000)
-    done = sh("enhance-audio " + arguments.format(live_model), tmp_path, check=False)
+    done = sh("enhance-audio " + arguments, tmp_path, check=False)
     assert done.returncode == 255
     assert message in done.stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.raw", "in.wav"]
 
 
-def test_long_recordings_on_threads_give_what_the_streams_do(sh, tmp_path, live, live_model):
+def test_long_recordings_on_threads_give_what_the_streams_do(sh, tmp_path, live):
     long = np.tile((NOISY * 30.0).clip(-32768, 32767).astype(np.int16), 10)  # two pieces, which clip
     soundfile.write(tmp_path / "a.wav", np.stack([long, 0 * long], axis=1), 8000)
     soundfile.write(tmp_path / "b.wav", NOISY, 16000)
     (tmp_path / "wav.scp").write_text("a a.wav\nb b.wav\n")
     sh(
-        f"enhance-audio --num-threads=2 {live_model} a.wav out.wav && "
-        f"compute-mfcc --num-threads=2 --allow-upsample=true --enhance={live_model} "
+        "enhance-audio --num-threads=2 builtin:live a.wav out.wav && "
+        "compute-mfcc --num-threads=2 --allow-upsample=true --enhance=builtin:live "
         "--write-variances=ark:v scp:wav.scp ark:f",
         tmp_path,
     )

@@ -102,7 +102,7 @@ def test_a_frames_delay_is_at_most_the_stated_one_and_within_40_ms(live, rate, f
     assert max(came - last_samples) <= stream.delay < 0.034 * rate
 
 
-def test_the_result_is_that_of_the_network_that_training_defines(live, live_model):
+def test_the_result_is_that_of_the_network_that_training_defines(live):
     """There it takes all frames at once, in floating point."""
     require(find_spec("torch") and find_spec("onnx"), "the extra `train` is not installed")
     import torch
@@ -111,7 +111,7 @@ def test_the_result_is_that_of_the_network_that_training_defines(live, live_mode
 
     samples = np.concatenate([NOISY[:7000], np.zeros(3000), NOISY[10000 : 78 * HOP]]).astype(np.float32)
     spectrum = stft.analyse(np.pad(samples, HOP), HOP)
-    network = from_model(load_model(live_model))[0].requires_grad_(False)
+    network = from_model(load_model("builtin:live"))[0].requires_grad_(False)
     _, gains, variances = network(torch.view_as_real(torch.from_numpy(spectrum))[None])[:3]
     wanted = stft.synthesise(spectrum * gains[0].numpy())
     assert (live.audio(samples, 16000, 1) - wanted).std() < 0.01 * wanted.std()
