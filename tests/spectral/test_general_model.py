@@ -1,4 +1,4 @@
-"""The shipped model's quality on real speech. Each limit is a little beyond what it measures."""
+"""The shipped models' quality on real speech. Each limit is a little beyond what it measures."""
 
 import numpy as np
 import pytest
@@ -68,3 +68,10 @@ def test_audio_comes_closer_and_the_speech_keeps_its_level(enhancer):
         enhanced = enhancer.audio(noisy, RATE, 1)
         assert (enhanced - clean).std() / (noisy - clean).std() < most
         assert abs(20 * np.log10(enhancer.audio(noisy, RATE) @ clean / (clean @ clean))) < 2.7
+
+
+@pytest.mark.parametrize(("condition", "most"), [("15 dB", 0.9), ("0 dB", 0.79), ("room", 0.95)])
+def test_the_live_models_distance_and_variances(live, condition, most):
+    before, after = distances(live, condition, BANDS)
+    assert after.root_mean_square / before.root_mean_square < most
+    assert 0.75 < after.calibration.mean() < 1.25
