@@ -22,6 +22,7 @@ def folder(tmp_path_factory, torch):
     tables = {
         "speech": [recordings.speech(number)[0] for number in range(5)],
         "noisy": [recordings.in_noise(number, 10) for number in range(5)],
+        "loud": [recordings.in_noise(number, 0) for number in range(5)],
         "noise": [recordings.noise(0)],
         "rooms": [20000 * made_up_room(np.random.default_rng(0))],
     }
@@ -73,7 +74,7 @@ def test_a_run_that_makes_things_worse_writes_no_model(sh, folder, small_model):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--init=builtin:general --speech=scp:noisy.scp", "scp:noisy.scp: the speech seems noisy"),
+        ("--init=builtin:general --speech=scp:loud.scp", "scp:loud.scp: the speech seems noisy"),
         ("--init=builtin:general --noisy=scp:noise.scp", "finds no speech in --noisy"),
         ("--init=builtin:general", "nothing to adapt to"),
         ("--noisy=scp:noisy.scp", "to adapt, give --init"),
