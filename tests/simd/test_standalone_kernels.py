@@ -53,7 +53,7 @@ def start(tmp_path):
 
     def start_python(code="", before="", **variables):
         return subprocess.Popen(
-            [sys.executable, "-c", before + PRELUDE + code],
+            [sys.executable, "-u", "-c", before + PRELUDE + code],
             cwd=tmp_path,
             env={**os.environ, **places, **variables},
             stdout=subprocess.PIPE,
