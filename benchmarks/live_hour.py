@@ -1,4 +1,4 @@
-"""Whether a live model's memory and accuracy hold in one long stream, as the table in docs/live.md.
+"""Whether a live model's memory and accuracy hold in one long stream, for the table in docs/live.md.
 
 WAV_SCP is a part of `read`: keys are CONDITION-UTTERANCE, and one condition is `clean`. A round is its
 utterances in a fixed random order, so the noise changes with each, and then a long pause. The rounds repeat.
