@@ -17,8 +17,6 @@ from gsplit_enhance.simd.standalone import StandaloneKernel
 
 _forward = StandaloneKernel("gsplit_enhance.tracker.network_kernel", "forward")
 _backward = StandaloneKernel("gsplit_enhance.tracker.network_kernel", "backward")
-LEAK = 0.1
-"""The rectifier's slope below zero, which keeps units from dying."""
 _WEIGHTS = ("first", "inner", "outer", "last")
 
 
