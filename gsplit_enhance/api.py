@@ -11,7 +11,7 @@ from gsplit_enhance import builtin
 from gsplit_enhance.enhance.model import Model
 from gsplit_enhance.enhance.presets import DEFAULT_PRESET
 from gsplit_enhance.enhance.training import Trainer
-from gsplit_enhance.errors import InputError
+from gsplit_enhance.errors import concerning
 from gsplit_enhance.frontend.options import MfccOptions
 from gsplit_enhance.kaldi.output import open_output
 from gsplit_enhance.model.files import AnyModel, decode_model, encode_model
@@ -39,11 +39,8 @@ def train_model(
 
 def load_model(name: str | os.PathLike[str]) -> AnyModel:
     """From a file, or a name such as `builtin:general`. Unlike a command's argument, it is never a pipe."""
-    with Path(builtin.resolve(os.fspath(name), ".mdl")).open("rb") as stream:
-        try:
-            return decode_model(stream)
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from None
+    with Path(builtin.resolve(os.fspath(name), ".mdl")).open("rb") as stream, concerning(name):
+        return decode_model(stream)
 
 
 def save_model(model: AnyModel, path: str | os.PathLike[str]) -> None:

@@ -22,7 +22,7 @@ from typing import Any, NoReturn
 import click
 
 from gsplit_enhance import __version__
-from gsplit_enhance.errors import InputError
+from gsplit_enhance.errors import InputError, concerning
 from gsplit_enhance.kaldi.option_files import Setting, parse_bool, parse_option, read_option_file
 from gsplit_enhance.kaldi.processes import children_of, signal_tree
 
@@ -39,6 +39,12 @@ _LEVEL_NAMES = {"DEBUG": "VLOG", "INFO": "LOG"}
 def kaldi_command(name: str) -> Callable[[Callable[..., Any]], click.Command]:
     """Use in place of `click.command`. Adds --config, --verbose, --print-args and --version."""
     return click.command(name, cls=KaldiCommand, context_settings={"show_default": True})
+
+
+def threads_option(default: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    return click.option(
+        "--num-threads", type=click.IntRange(1, 256), default=default, help="The number of cores to use."
+    )
 
 
 def fail_on_exit() -> None:
@@ -118,10 +124,8 @@ class KaldiCommand(click.Command):
         if name not in self._options:
             raise InputError(f"{source}unknown option --{name}; see {self.name} --help")
         if isinstance(self._options[name].type, click.types.BoolParamType):
-            try:
+            with concerning(f"{source}--{name}"):
                 return name, str(parse_bool(value))
-            except InputError as error:
-                raise InputError(f"{source}--{name}: {error}") from None
         if value is None:
             raise InputError(f"{source}--{name} needs a value, written --{name}=VALUE")
         return name, value

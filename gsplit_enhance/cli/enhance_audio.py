@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import click
 import numpy as np
 
-from gsplit_enhance.cli.command import kaldi_command
+from gsplit_enhance.cli.command import kaldi_command, threads_option
 from gsplit_enhance.cli.loop import process_utterances
 from gsplit_enhance.cli.raw_audio import enhance_raw
 from gsplit_enhance.cli.spool import Spool
-from gsplit_enhance.errors import InputError
+from gsplit_enhance.errors import InputError, concerning
 from gsplit_enhance.frontend.signal import FULL_SCALE
 from gsplit_enhance.kaldi.audio import Recording, read_audio
 from gsplit_enhance.kaldi.audio_table import AudioReader
@@ -42,7 +42,7 @@ _OTHER_FORMATS = (".flac", ".mp3", ".ogg", ".opus", ".sph", ".m4a")
     metavar="HERTZ",
     help="Read and write raw 16-bit little-endian mono at this rate, as it comes. Needs builtin:live.",
 )
-@click.option("--num-threads", type=click.IntRange(1, 256), default=1, help="The number of cores to use.")
+@threads_option(default=1)
 @click.argument("model_in")
 @click.argument("wav_in")
 @click.argument("wav_out")
@@ -97,10 +97,8 @@ def main(
             return
         with open_output(wav_out) as stream, refusing_to_read([wav_out]):
             noisy = read_audio(wav_in)
-            try:
+            with concerning(wav_in):
                 stream.writelines(_wav(wav_in, noisy, begin(wav_in, noisy)))
-            except InputError as error:
-                raise InputError(f"{wav_in}: {error}") from None
 
 
 def _wav(key: str, noisy: Recording, channels: Sequence[EnhancedSignal]) -> Iterator[bytes]:

@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from gsplit_enhance.cli.command import kaldi_command
+from gsplit_enhance.cli.command import kaldi_command, threads_option
 from gsplit_enhance.cli.feature_options import read_mfcc_config
 from gsplit_enhance.cli.loop import process_utterances
-from gsplit_enhance.errors import InputError
+from gsplit_enhance.errors import InputError, concerning
 from gsplit_enhance.kaldi.tables import TableReader
 
 
@@ -31,7 +31,7 @@ def _parse_gamma(text: str) -> float | None:
     metavar="FRAMES",
     help="Use at most this many later frames, as a stream would.",
 )
-@click.option("--num-threads", type=click.IntRange(1, 256), default=1, help="The number of cores to use.")
+@threads_option(default=1)
 @click.option("--num-splits", type=int, help="K, the components on each side of a split; 0 for no splitting.")
 @click.option("--num-directions", type=int, help="L, the eigenvectors along which each prediction is split.")
 @click.option("--eta-ratio", type=float, help="The components' spacing, as a fraction of its maximum.")
@@ -76,10 +76,8 @@ def main(
     model = read_cepstral_model(model_in)
     if mfcc_config:
         front_end = read_mfcc_config(mfcc_config)
-        try:
+        with concerning(f"{mfcc_config} against {model_in}"):
             check_same_front_end(front_end, model.front_end)
-        except InputError as error:
-            raise InputError(f"{mfcc_config} against {model_in}: {error}") from None
         model = replace(model, front_end=front_end)
     overrides = {name: value for name, value in settings.items() if value is not None}
     if "gamma" in overrides:

@@ -8,7 +8,7 @@ from typing import Any
 
 from gsplit_enhance.cli.loop import Job
 from gsplit_enhance.cli.model_files import read_spectral_model
-from gsplit_enhance.errors import InputError
+from gsplit_enhance.errors import InputError, concerning
 from gsplit_enhance.kaldi.audio import Recording
 from gsplit_enhance.spectral.enhancer import AudioEnhancer, check_strength
 from gsplit_enhance.spectral.signal import Threads
@@ -17,10 +17,8 @@ from gsplit_enhance.spectral.signal import Threads
 def read_enhancer(name: str, strength: float) -> AudioEnhancer:
     check_strength(strength)
     model = read_spectral_model(name)
-    try:
+    with concerning(name):
         return AudioEnhancer(model)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from gsplit_enhance.errors import InputError
+from gsplit_enhance.errors import InputError, concerning
 from gsplit_enhance.frontend.options import STYLE_DEFAULTS, WINDOW_TYPES, FrontEnd, MfccOptions
 from gsplit_enhance.kaldi.option_files import parse_bool, read_option_file
 
@@ -103,14 +103,12 @@ def read_config[Options: FrontEnd](kind: type[Options], path: str) -> Options:
             values[name] = parse_bool(text) if kinds[name] is bool else kinds[name](text or "")
         except ValueError, click.BadParameter:
             raise InputError(f"{path}: {text or ''!r} is not a valid value for --{option}") from None
-    try:
+    with concerning(path):
         if values.get("subtract_mean"):
             raise InputError(
                 "--subtract-mean=true hides the level of the noise; enhance first, then apply-cmn"
             )
         return front_end_of(kind, values)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _style_defaults(name: str) -> str:

@@ -13,7 +13,7 @@ from gsplit_enhance.cli.uncertain_frames import (
     max_approx_option,
     open_posteriors,
 )
-from gsplit_enhance.errors import InputError
+from gsplit_enhance.errors import concerning
 from gsplit_enhance.kaldi.gmm_accumulators import encode_accumulators
 from gsplit_enhance.kaldi.gmm_model import read_gmm_model
 from gsplit_enhance.kaldi.matrices import read_matrix
@@ -61,10 +61,8 @@ def main(
     gmm = read_gmm_model(model)
     posteriors = open_posteriors(posteriors_rspecifier, alignments)
     counts = read_matrix(pdf_counts, np.float64).ravel() if pdf_counts else None
-    try:
+    with concerning(pdf_counts):
         accumulator = MmiAccumulator(gmm.mixtures, counts, max_approx)
-    except InputError as error:
-        raise InputError(f"{pdf_counts}: {error}") from None
     with OutputGroup() as group:
         outputs = group.open(num_accs), group.open(den_accs)
         transitions = accumulate_utterances(gmm, feats_rspecifier, variances, posteriors, accumulator.add)

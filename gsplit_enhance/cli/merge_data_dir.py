@@ -11,7 +11,7 @@ import click
 import numpy as np
 
 from gsplit_enhance.cli.command import kaldi_command
-from gsplit_enhance.errors import InputError
+from gsplit_enhance.errors import InputError, concerning
 from gsplit_enhance.kaldi.data_dir import COMPANIONS, DataDir
 from gsplit_enhance.kaldi.matrices import decode_matrix, encode_matrix
 from gsplit_enhance.kaldi.option_files import read_option_file
@@ -161,12 +161,10 @@ def _readable_statistics(source: DataDir, speakers: list[str]) -> Statistics:
 
 
 def _load_statistics(source: DataDir, speakers: list[str]) -> Iterator[tuple[str, np.ndarray]]:
-    try:
+    with concerning("cmvn.scp"):
         for speaker, statistics in _load(source.tables.get("cmvn.scp", {}), speakers, np.float64):
             mean_and_variance(statistics)
             yield speaker, statistics
-    except InputError as error:
-        raise InputError(f"cmvn.scp: {error}") from None
 
 
 def _load(

@@ -6,7 +6,7 @@ from typing import IO
 
 from gsplit_enhance import builtin
 from gsplit_enhance.enhance.model import Model, as_cepstral
-from gsplit_enhance.errors import InputError
+from gsplit_enhance.errors import InputError, concerning
 from gsplit_enhance.kaldi.output import open_output
 from gsplit_enhance.kaldi.streams import decode_input, refusing_to_read
 from gsplit_enhance.model.files import AnyModel, decode_model
@@ -21,10 +21,8 @@ def read_model(name: str) -> AnyModel:
 def read_cepstral_model(name: str) -> Model:
     """For the commands that take features, which refuse a model of any other kind."""
     model = read_model(name)
-    try:
+    with concerning(name):
         return as_cepstral(model)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
 
 
 def read_spectral_model(name: str) -> SpectralModel:

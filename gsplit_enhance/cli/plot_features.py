@@ -7,7 +7,7 @@ import numpy as np
 
 from gsplit_enhance.cli.command import kaldi_command
 from gsplit_enhance.cli.feature_options import read_mfcc_config
-from gsplit_enhance.errors import InputError
+from gsplit_enhance.errors import InputError, concerning
 from gsplit_enhance.frontend.checks import check_features
 from gsplit_enhance.kaldi.output import open_output
 from gsplit_enhance.kaldi.tables import TableLookup
@@ -61,11 +61,9 @@ def _read(rspecifier: str, key: str, dim: int, means: np.ndarray | None = None) 
     table: TableLookup[np.ndarray] = TableLookup(rspecifier)
     with table:
         matrix = table[key]
-    try:
+    with concerning(f"{table.name}: key {key}"):
         if means is None:
             check_features(matrix, dim=dim)
         else:
             check_features(means, matrix)
-    except InputError as error:
-        raise InputError(f"{table.name}: key {key}: {error}") from None
     return matrix

@@ -6,7 +6,7 @@ from io import BufferedReader
 
 import numpy as np
 
-from gsplit_enhance.errors import InputError
+from gsplit_enhance.errors import InputError, concerning
 from gsplit_enhance.kaldi.output import open_output
 from gsplit_enhance.kaldi.streams import BUFFER_BYTES, open_input, refusing_to_read
 from gsplit_enhance.streaming import Streaming
@@ -19,15 +19,16 @@ _SAMPLE = np.dtype("<i2")
 def enhance_raw(stream: Streaming[np.ndarray], source: str, destination: str) -> None:
     if not destination.startswith("|") and destination.lower().endswith((".wav", ".flac")):
         raise InputError(f"with --raw-rate the output has no header, so {destination} would mislead")
-    with open_output(destination) as output, refusing_to_read([destination]):
-        try:
-            with open_input(source) as raw:
-                for samples in _arrivals(raw):
-                    output.write(stream.push(samples).astype(_SAMPLE).tobytes())
-                    output.flush()
-                output.write(stream.finish().astype(_SAMPLE).tobytes())
-        except InputError as error:
-            raise InputError(f"{source}: {error}") from None
+    with (
+        open_output(destination) as output,
+        refusing_to_read([destination]),
+        concerning(source),
+        open_input(source) as raw,
+    ):
+        for samples in _arrivals(raw):
+            output.write(stream.push(samples).astype(_SAMPLE).tobytes())
+            output.flush()
+        output.write(stream.finish().astype(_SAMPLE).tobytes())
 
 
 def _arrivals(raw: BufferedReader) -> Iterator[np.ndarray]:

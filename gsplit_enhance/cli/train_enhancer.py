@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 import numpy as np
 
-from gsplit_enhance.cli.command import kaldi_command
+from gsplit_enhance.cli.command import kaldi_command, threads_option
 from gsplit_enhance.cli.loop import process_utterances
 from gsplit_enhance.errors import InputError
 from gsplit_enhance.kaldi.audio import Recording
@@ -56,7 +56,7 @@ _FRAMES_OF_SLACK = 5
 @click.option(
     "--seed", type=click.IntRange(0, 2**32), default=0, help="Decides the mixtures and the first weights."
 )
-@click.option("--num-threads", type=click.IntRange(1, 256), default=2, help="The number of cores to use.")
+@threads_option(default=2)
 @click.argument("model_out")
 def main(
     speech: tuple[str, ...],

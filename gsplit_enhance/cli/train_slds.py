@@ -9,7 +9,7 @@ from gsplit_enhance.cli.command import kaldi_command
 from gsplit_enhance.cli.feature_options import read_mfcc_config
 from gsplit_enhance.cli.loop import process_utterances
 from gsplit_enhance.enhance.presets import DEFAULT_PRESET, PRESETS
-from gsplit_enhance.errors import InputError
+from gsplit_enhance.errors import InputError, concerning
 from gsplit_enhance.kaldi.tables import TableReader
 
 
@@ -70,8 +70,6 @@ def main(
             lambda key, features: trainer.add(features),
             prepare=partial(fitting_jobs, source.name, front_end),
         )
-        try:
+        with concerning(source.name):
             model = trainer.train()
-        except InputError as error:
-            raise InputError(f"{source.name}: {error}") from None
         encode_model(stream, model)

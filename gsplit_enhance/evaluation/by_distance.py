@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from gsplit_enhance.corpus.mixing import add_noise, resample, to_16_bits
-from gsplit_enhance.errors import InputError
+from gsplit_enhance.errors import concerning
 from gsplit_enhance.evaluation.findings import Example, Findings, best_typical_and_worst, new_chart
 from gsplit_enhance.evaluation.subjects import Subject, Utterance, plain_features
 
@@ -97,10 +97,8 @@ class DistanceEvaluation:
             return clean
         rng = np.random.default_rng(zlib.crc32(clean.key.encode(errors="surrogateescape")))
         noise = self._noises[str(rng.choice(list(self._noises)))]
-        try:
+        with concerning(f"with the noise {noise.key}"):
             mixed = add_noise(
                 clean.samples, resample(noise.samples, noise.rate, clean.rate), snr, clean.rate, rng
             )
-        except InputError as error:
-            raise InputError(f"with the noise {noise.key}: {error}") from None
         return clean._replace(samples=to_16_bits(mixed)[0])

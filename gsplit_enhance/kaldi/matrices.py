@@ -14,7 +14,7 @@ from typing import IO
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gsplit_enhance.errors import InputError
+from gsplit_enhance.errors import InputError, concerning
 from gsplit_enhance.kaldi.mistakes import advice_on_matrix, first_bytes
 from gsplit_enhance.kaldi.specifiers import MAX_ROWS_PAST_END, MatrixRange, split_range
 from gsplit_enhance.kaldi.streams import open_input, read_buffer, read_exactly
@@ -64,13 +64,11 @@ def decode_matrix(stream: BufferedReader, dtype: DTypeLike = _FLOAT32) -> np.nda
 
 def read_matrix(name: str, dtype: DTypeLike = np.float32) -> np.ndarray:
     """Read a file that holds one matrix or vector and no key, such as `final.mat`."""
-    try:
+    with concerning(name):
         source, matrix_range = split_range(name)
         with open_input(source) as stream:
             matrix = decode_matrix(stream, dtype)
         return select_range(matrix, matrix_range) if matrix_range else matrix
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
 
 
 def select_range(matrix: object, matrix_range: MatrixRange) -> np.ndarray:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from io import BufferedReader
 from typing import cast
 
-from gsplit_enhance.errors import InputError
+from gsplit_enhance.errors import InputError, concerning
 from gsplit_enhance.kaldi.processes import end_command
 from gsplit_enhance.kaldi.specifiers import split_offset
 
@@ -64,11 +64,8 @@ def open_input(name: str, share_stdin: bool = True) -> Iterator[BufferedReader]:
 
 def decode_input[T](name: str, decode: Callable[[BufferedReader], T]) -> T:
     """Read a file or pipe that holds one object. An `InputError` names it."""
-    try:
-        with open_input(name) as stream:
-            return decode(stream)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+    with concerning(name), open_input(name) as stream:
+        return decode(stream)
 
 
 def _open_file(name: str) -> BufferedReader:

@@ -11,7 +11,7 @@ from gsplit_enhance.cli.command import kaldi_command
 from gsplit_enhance.cli.feature_options import read_mfcc_config
 from gsplit_enhance.cli.model_files import read_model
 from gsplit_enhance.enhance.wrong_front_end import check_same_front_end
-from gsplit_enhance.errors import InputError
+from gsplit_enhance.errors import InputError, concerning
 from gsplit_enhance.frontend.options import MfccOptions
 from gsplit_enhance.kaldi.data_dir import WARP_TABLES, DataDir
 from gsplit_enhance.kaldi.option_files import read_option_file
@@ -66,10 +66,8 @@ def main(
             raise InputError(f"{model} enhances MFCCs; --fbank-config and --write-audio need builtin:general")
         kind, config = "mfcc", _config_for_cepstral_model(data, data_dir, model, mfcc_config)
         options = read_mfcc_config(config) if config else found.front_end
-        try:
+        with concerning(f"{config} against {model}"):
             check_same_front_end(options, found.front_end)
-        except InputError as error:
-            raise InputError(f"{config} against {model}: {error}") from None
         if check_audio and "feats.scp" in data.tables:
             _check_against_audio(data, data_dir, config, options, model)
     if config:
