@@ -5,6 +5,7 @@ from pathlib import Path
 from gsplit_enhance.errors import InputError
 
 PREFIX = "builtin:"
+BAND_GRAPH = Path(__file__).with_name("bands.onnx")
 _CONTENTS = {".mdl": "model", ".conf": "option file"}
 
 

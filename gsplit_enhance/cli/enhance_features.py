@@ -45,6 +45,9 @@ def _parse_gamma(text: str) -> float | None:
 @click.option(
     "--contrast", type=float, help="Spread given back to uncertain frames; 0 gives the posterior mean."
 )
+@click.option(
+    "--general-weight", type=float, help="The share of the built-in network for general speech; 0 skips it."
+)
 @click.argument("model_in")
 @click.argument("feats_rspecifier")
 @click.argument("feats_wspecifier")
@@ -61,8 +64,8 @@ def main(
     """Estimate clean MFCCs, and their uncertainty, from noisy ones.
 
     MODEL_IN comes from train-slds, or is builtin:8k, builtin:16k or builtin:hires. It gives the defaults of
-    the options from --num-splits to --contrast. Enhance static features first; normalise and append deltas
-    afterwards.
+    the options from --num-splits to --general-weight. Enhance static features first; normalise and append
+    deltas afterwards.
 
     \b
     Example:

@@ -115,13 +115,13 @@ def main(
     start = read_spectral_model(init) if init else None
     checkpoint = Path(f"{model_out}.checkpoint")
     with open_model_output(model_out) as stream:
-        clean = [_collect(table, MAX_HOURS, check_clean) for table in speech]
-        noises = _collect(noise, MAX_HOURS) if noise else None
+        clean = [collect_recordings(table, MAX_HOURS, check_clean) for table in speech]
+        noises = collect_recordings(noise, MAX_HOURS) if noise else None
         responses = _read_rooms(rooms) if rooms else []
         aligned = _read_aligned(speech[0], alignments) if alignments else None
         material: Material
         if start and adapt:
-            recordings = _collect(noisy, NOISY_HOURS) if noisy else None
+            recordings = collect_recordings(noisy, NOISY_HOURS) if noisy else None
             material = site_material(start, clean, noises, recordings, responses, aligned)
         else:
             material = Material(
@@ -133,7 +133,7 @@ def main(
     checkpoint.unlink()
 
 
-def _collect(rspecifier: str, hours: float, must_be_clean: bool = False) -> Collector:
+def collect_recordings(rspecifier: str, hours: float, must_be_clean: bool = False) -> Collector:
     from gsplit_enhance.training.sources import Collector, check_clean_speech
 
     collector = Collector(hours)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gsplit_enhance.enhance.wrong_front_end import check_frames
-from gsplit_enhance.frontend.filter_bank import analysis_window, mel_filters
+from gsplit_enhance.frontend.filter_bank import analysis_window, emphasis_response, mel_filters
 from gsplit_enhance.frontend.options import MfccOptions
 from gsplit_enhance.frontend.space import CepstralSpace
 from gsplit_enhance.prior.level import loudness
@@ -29,9 +29,7 @@ class Coordinates:
         self._options, self._dct = options, self.space.dct.astype(np.float32)
         self._root = np.float32(options.num_mel_bins**0.5)
         filters, per_bin = mel_filters(options), 1 / options.fft_size if options.style == "psf" else 1.0
-        delay = np.exp(-2j * np.pi * np.fft.rfftfreq(options.fft_size))
-        emphasis = np.abs(1 - options.preemphasis_coefficient * delay) ** 2
-        white = filters @ emphasis * (analysis_window(options) ** 2).sum() * per_bin
+        white = filters @ emphasis_response(options) * (analysis_window(options) ** 2).sum() * per_bin
         raw = options.frame_samples * filters.sum(axis=1) / filters.sum() / white
         windowed = np.full(len(white), 1.0 if options.style == "psf" else 2 / options.fft_size)
         self._energy_weights = (raw if options.raw_energy else windowed).astype(np.float32)

@@ -42,7 +42,7 @@ class Enhancer:
         self._method: Method[Any]
         if model.tracker:
             self._method = TrackerGuided(
-                filter_, model.regimes, model.tracker, space.dct, settings, model.pause[0, 0]
+                filter_, model.regimes, model.tracker, space, settings, model.pause[0, 0]
             )
         elif settings.contrast:
             raise InputError(

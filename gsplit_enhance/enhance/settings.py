@@ -16,6 +16,7 @@ _RANGES = {
     "span": (1, 32),
     "filter_weight": (0.0, 1.0),
     "contrast": (0.0, 4.0),
+    "general_weight": (0.0, 1.0),
 }
 
 
@@ -35,6 +36,8 @@ class Settings:
         filter_weight: the filter's share when its estimate merges with the tracker's first guess. At 0
             the filter does not run.
         contrast: how much of the spread that averaging takes from uncertain frames is given back.
+        general_weight: the built-in band network's share beside the model's own estimate of a whole
+            utterance. At 0 that network does not run, and at 1 nothing else does.
     """
 
     num_splits: int
@@ -47,6 +50,7 @@ class Settings:
     num_directions: int = 1
     eta_ratio: float = 0.8
     gamma: float | None = None
+    general_weight: float = 0.0
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RANGES.items():
@@ -70,9 +74,11 @@ def idle_settings(settings: Settings, given: Iterable[str], has_tracker: bool) -
     elif not settings.eta_ratio:
         reasons |= dict.fromkeys(["num_splits", "num_directions", "gamma"], "at --eta-ratio=0; raise that")
     if not has_tracker:
-        reasons |= dict.fromkeys(["span", "filter_weight"], "without a tracker; train with --preset=accurate")
+        reasons |= dict.fromkeys(
+            ["span", "filter_weight", "general_weight"], "without a tracker; train with --preset=accurate"
+        )
     elif not settings.filter_weight:
-        of_filter = _RANGES.keys() - {"filter_weight", "contrast"}
+        of_filter = _RANGES.keys() - {"filter_weight", "contrast", "general_weight"}
         reasons = dict.fromkeys(of_filter, "while the filter has no share; give --filter-weight=0.3")
     elif settings.num_iters > 1:
         reasons["span"] = "with several iterations; give --num-iters=1"

@@ -1,15 +1,21 @@
-"""The default method: a tracker guides the filter, and their two estimates merge."""
+"""The default method: a tracker guides the filter, and their two estimates merge.
+
+For whole utterances, the built-in band network may have a share in the result.
+"""
 
 import numpy as np
 
+from gsplit_enhance.enhance.combining import BAND_NETWORK_CAP, TRACKER_CAP, averaged, capped_by_change, mixed
 from gsplit_enhance.enhance.filter import Filter
 from gsplit_enhance.enhance.kernel.arguments import Noise
 from gsplit_enhance.enhance.likely_regimes import FEWEST_TO_CHOOSE_FROM, LikelyRegimes
 from gsplit_enhance.enhance.settings import Settings
 from gsplit_enhance.estimate import Estimate
+from gsplit_enhance.frontend.space import CepstralSpace
 from gsplit_enhance.prior.level import loudness
 from gsplit_enhance.prior.regimes import Regimes
 from gsplit_enhance.simd.products import column_means
+from gsplit_enhance.spectral.band_graph import BandGraph
 from gsplit_enhance.tracker.network import Network
 from gsplit_enhance.tracker.tracker import Track, track
 
@@ -18,8 +24,6 @@ OVERLAP_FRAMES = 80
 """Longer recordings are enhanced in windows, about as long as the mixtures that the tracker learned from."""
 _FILTER_HISTORY = 16
 """Past frames that the filter rereads in a stream, to settle the chain."""
-_CHANGE_RATIOS, _VARIANCE_FACTORS = (0.02, 0.4, 0.6), (0.02, 0.4, 1.0)
-"""Clean recordings have ratios up to 0.5. Noisy ones have 0.6 or more, least with many cepstra."""
 _LEFT_OUT_SPREAD = 1.25
 """The filter's variances grow by this factor, for the unlikely regimes that it leaves out."""
 _SPEECHLESS_DROP = (3.5, 5.0)
@@ -35,32 +39,20 @@ def _per_span(means: np.ndarray, variances: np.ndarray, span: int) -> Noise:
     return Noise(centres, np.add.reduceat(variances + scatter, starts) / counts)
 
 
-def _capped_by_change(estimate: Estimate, noisy: np.ndarray) -> Estimate:
-    """Scale the variances down, if on average they far exceed the variance of the change that was made.
-
-    The tracker cannot be sure that a recording's faint background is not noise. In a clean recording the
-    change is the whole error.
-    """
-    change = estimate.means - noisy
-    change_variance = column_means((change - column_means(change)) ** 2)
-    ratios = change_variance / column_means(estimate.variances)
-    factor = float(np.interp(ratios.mean(), _CHANGE_RATIOS, _VARIANCE_FACTORS))
-    return Estimate(estimate.means, factor * estimate.variances)
-
-
 class TrackerGuided:
     def __init__(
         self,
         filter_: Filter,
         regimes: Regimes,
         network: Network,
-        dct: np.ndarray,
+        space: CepstralSpace,
         settings: Settings,
         pause_c0: float,
     ) -> None:
         self._filter, self._network, self._settings = filter_, network, settings
         self._likely = LikelyRegimes(regimes) if regimes.count >= FEWEST_TO_CHOOSE_FROM else None
-        self._dct, self._pause_c0 = dct.astype(np.float32), pause_c0
+        self._dct, self._pause_c0 = space.dct.astype(np.float32), pause_c0
+        self._general = BandGraph(space.options) if settings.general_weight else None
 
     def new_memory(self) -> None:
         """A stream needs only the frames that it is shown."""
@@ -85,7 +77,15 @@ class TrackerGuided:
         return Estimate(*(rows[start - first : end - first] for rows in self._estimate(visible, first)))
 
     def _window(self, noisy: np.ndarray) -> Estimate:
-        return _capped_by_change(self._estimate(noisy, 0), noisy)
+        weight = self._settings.general_weight
+        if not self._general:
+            return self._own_window(noisy)
+        general = capped_by_change(self._general(noisy), noisy, BAND_NETWORK_CAP)
+        self._level_long_pause(general.means[:, 0], noisy[:, 0], general.means[:, 0])
+        return general if weight == 1 else averaged(self._own_window(noisy), general, weight)
+
+    def _own_window(self, noisy: np.ndarray) -> Estimate:
+        return capped_by_change(self._estimate(noisy, 0), noisy, TRACKER_CAP)
 
     def _estimate(self, noisy: np.ndarray, first: int) -> Estimate:
         """The frames from `first` on."""
@@ -98,7 +98,6 @@ class TrackerGuided:
         return estimate
 
     def _merged_with_filter(self, noisy: np.ndarray, seen: Track, first: int) -> Estimate:
-        """Equations (3) and (4) for a mixture of the tracker's estimate and the filter's."""
         noise = _per_span(seen.noise[first:] - seen.channel, seen.noise_variances[first:], self._filter.span)
         likely = None
         if self._likely:
@@ -106,11 +105,12 @@ class TrackerGuided:
                 seen.speech[first:] - seen.channel, column_means(seen.speech_variances)
             )
         filtered = self._filter.run(noisy[first:] - seen.channel, noise, likely=likely)
-        gap, weight = filtered.means + seen.channel - seen.speech[first:], self._settings.filter_weight
-        means = seen.speech[first:] + weight * gap
-        variances = weight * (_LEFT_OUT_SPREAD if self._likely else 1) * filtered.variances
-        variances += (1 - weight) * (seen.speech_variances[first:] + weight * gap**2)
-        return Estimate(means, variances)
+        spread = _LEFT_OUT_SPREAD if self._likely else 1
+        return mixed(
+            Estimate(seen.speech[first:], seen.speech_variances[first:]),
+            Estimate(filtered.means + seen.channel, spread * filtered.variances),
+            self._settings.filter_weight,
+        )
 
     def _level_long_pause(self, c0: np.ndarray, noisy_c0: np.ndarray, tracked_c0: np.ndarray) -> None:
         """With no speech in view, raise `c0` to a training pause's level, but not above the noisy one.

@@ -43,6 +43,11 @@ def mel_filters(options: FrontEnd, vtln_warp: float = 1.0) -> np.ndarray:
     return filters
 
 
+def emphasis_response(options: FrontEnd) -> np.ndarray:
+    """The power gain of the pre-emphasis in each bin of the spectrum."""
+    return np.abs(np.fft.rfft([1, -options.preemphasis_coefficient], options.fft_size)) ** 2
+
+
 def to_mel(hertz: np.ndarray | float) -> np.ndarray:
     return 1127 * np.log1p(hertz / 700)
 

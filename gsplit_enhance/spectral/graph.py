@@ -24,22 +24,24 @@ class Outputs(NamedTuple):
     variances: np.ndarray
 
 
-class Graph:
-    """It starts no threads of its own, so it survives a fork. Several threads may call it at once.
+def open_session(graph: bytes, has_fixed_shapes: bool = False) -> Any:
+    """It starts no threads of its own, so it survives a fork. Several threads may run it at once."""
+    import onnxruntime  # slow to import
 
-    A live graph reads only the past. It takes one frame and `state_N`, and also returns `next_state_N`.
-    """
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_mem_pattern = has_fixed_shapes  # it keeps a plan for every length of input
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+class Graph:
+    """A live graph reads only the past. It takes one frame and `state_N`, and also returns `next_state_N`."""
 
     def __init__(self, graph: bytes) -> None:
-        import onnxruntime  # slow to import
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
         self.is_live = b"next_state_0" in graph
-        options.enable_mem_pattern = self.is_live  # it keeps a plan for every length of input
-        options.log_severity_level = 4
         try:
-            self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+            self._session = open_session(graph, has_fixed_shapes=self.is_live)
             shapes = [output.shape for output in self(np.ones((2, BINS), np.complex64))]
         except Exception as error:  # ONNX Runtime's exceptions have no common base
             raise InputError(f"the model's graph does not run: {error}") from None

@@ -4,10 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from gsplit_enhance.frontend.filter_bank import filter_corners, to_mel
 from gsplit_enhance.frontend.options import FbankOptions, FrontEnd
 from gsplit_enhance.frontend.tables import projection
-from gsplit_enhance.spectral.grid import BANDS, shared_error_correlation
+from gsplit_enhance.spectral.grid import bands_to_channels, channel_places, shared_error_correlation
 
 _FRAMES_AT_ONCE = 128
 _BANDS_BELOW_4_KHZ = 29
@@ -43,15 +42,9 @@ class VarianceMap:
 
     def __init__(self, options: FrontEnd) -> None:
         self._options = options
-        bands = to_mel(filter_corners(BANDS)[1:-1])
-        places = (to_mel(filter_corners(options)[1:-1]) - bands[0]) / (
-            bands[1] - bands[0]
-        )  # counted in bands
-        width = places[1] - places[0]
-        distances = np.abs(places.clip(0, len(bands) - 1) - np.arange(len(bands))[:, None])
-        weights = (1 - distances / max(width, 1)).clip(min=0)
-        self._to_channels = (weights / weights.sum(axis=0)).astype(np.float32)
-        self._to_own = self._to_channels / np.float32(width)
+        places = channel_places(options)
+        self._to_channels = bands_to_channels(places)
+        self._to_own = self._to_channels / np.float32(places[1] - places[0])
         self._heard_bands = np.flatnonzero(self._to_channels.any(axis=1))
         self._correlation = error_correlation(places).astype(np.float32)
         matrix = projection(options).astype(np.float32)

@@ -5,11 +5,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gsplit_enhance.frontend.filter_bank import analysis_window, mel_filters
+from gsplit_enhance.frontend.filter_bank import analysis_window, emphasis_response, mel_filters
 from gsplit_enhance.spectral.grid import BANDS, HOP, sine_window
 
-_DITHER = 1e-3
-"""Relative to the speech: about what Kaldi's default dither is to a recording at a usual level."""
+DITHER_POWER = 1e-6 * (analysis_window(BANDS) ** 2).sum()
+"""In each bin, 60 dB below the speech, as Kaldi's default dither is in a recording at a usual level."""
 
 
 class Analysis(nn.Module):
@@ -21,12 +21,11 @@ class Analysis(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         window, filters = analysis_window(BANDS), mel_filters(BANDS).T
-        emphasis = np.abs(np.fft.rfft([1, -BANDS.preemphasis_coefficient], BANDS.fft_size)) ** 2
         constants = {
             "window": sine_window(HOP),
             "mel_window": np.pad(window, (0, BANDS.fft_size - len(window))),
             "filters": filters.repeat(2, axis=0),  # for real and imaginary parts in turn
-            "floor": _DITHER**2 * (window**2).sum() * emphasis @ filters,
+            "floor": DITHER_POWER * emphasis_response(BANDS) @ filters,
         }
         for name, value in constants.items():
             self.register_buffer(name, torch.tensor(value, dtype=torch.float32))
@@ -41,10 +40,13 @@ class Analysis(nn.Module):
 
     def log_mel(self, audio: Tensor) -> Tensor:
         """(batch, samples) to (batch, 10 ms frames, bands), close to Kaldi's filter banks."""
+        return torch.log(self.squared_parts(audio) @ self.filters + self.floor)
+
+    def squared_parts(self, audio: Tensor) -> Tensor:
+        """(batch, 10 ms frames, 2 × bins) squares of the real and imaginary parts, after pre-emphasis."""
         emphasised = audio[:, 1:] - BANDS.preemphasis_coefficient * audio[:, :-1]
         frames = emphasised.unfold(1, BANDS.fft_size, BANDS.shift_samples) * self.mel_window
-        parts = torch.view_as_real(torch.fft.rfft(frames)).flatten(2)
-        return torch.log(parts.square() @ self.filters + self.floor)
+        return torch.view_as_real(torch.fft.rfft(frames)).flatten(2).square()
 
 
 def nearest_grid_frames(count: int, device: torch.device, stride: int = 1) -> Tensor:

@@ -1,18 +1,22 @@
-"""Between PyTorch's modules and a `SpectralModel`. The graph is the only copy of the network's weights."""
+"""Between PyTorch's modules and ONNX graphs. A graph is the only copy of its network's weights."""
 
 import io
 import json
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 import onnx
 import torch
 from onnx import helper, numpy_helper, parser
+from torch import Tensor, nn
 
 from gsplit_enhance.errors import InputError
-from gsplit_enhance.spectral.graph import INPUT, Graph, Outputs
-from gsplit_enhance.spectral.grid import BINS
+from gsplit_enhance.spectral import band_graph
+from gsplit_enhance.spectral.graph import INPUT, Graph, Outputs, open_session
+from gsplit_enhance.spectral.grid import BANDS, BINS
 from gsplit_enhance.spectral.model import SpectralModel
+from gsplit_enhance.training.band_network import BandNetwork
 from gsplit_enhance.training.classifier import Classifier, Guide
 from gsplit_enhance.training.network import DESIGNS, Design, Network
 
@@ -77,8 +81,7 @@ def _graph(trained: Network) -> bytes:
 
     A causal network's graph takes one frame at a time.
     """
-    network = Network(trained.design).eval().requires_grad_(False)
-    network.load_state_dict({name: weights.half() for name, weights in trained.state_dict().items()})
+    network = _rounded(trained)
     rng = np.random.default_rng(0)
     causal = network.design.causal
     traced, other = (
@@ -86,30 +89,68 @@ def _graph(trained: Network) -> bytes:
     )
     past = network(torch.from_numpy(traced))[len(Outputs._fields) :]
     states = [f"state_{number}" for number in range(len(past))]
+    proto = _traced(
+        network,
+        dict(zip([INPUT, *states], (torch.from_numpy(traced), *past), strict=True)),
+        [*Outputs._fields, *(f"next_{name}" for name in states)],
+        [] if causal else [INPUT, *Outputs._fields],
+    )
+    proto.doc_string = json.dumps(network.design._asdict())
+    graph = _with_half_weights(proto).SerializeToString()
+    found = Graph(graph)(other[0].view(np.complex64)[..., 0])
+    _check_agreement(found._asdict(), network(torch.from_numpy(other)))
+    return _with_eight_bit_products(proto).SerializeToString() if causal else graph
+
+
+def to_band_graph(trained: BandNetwork) -> bytes:
+    """The same for the band network."""
+    network = BandNetwork(_rounded(trained.body))
+    rng, detail = np.random.default_rng(0), torch.ones(1)
+    traced, other = (rng.standard_normal((1, n, BANDS.num_mel_bins), dtype=np.float32) for n in (50, 78))
+    inputs = dict(zip(band_graph.INPUTS, (torch.from_numpy(traced), detail), strict=True))
+    proto = _traced(network, inputs, band_graph.OUTPUTS, [band_graph.INPUTS[0], *band_graph.OUTPUTS])
+    graph = _with_half_weights(proto).SerializeToString()
+    found = open_session(graph).run(None, dict(zip(inputs, (other, detail.numpy()), strict=True)))
+    _check_agreement(
+        dict(zip(band_graph.OUTPUTS, found, strict=True)), network(torch.from_numpy(other), detail)
+    )
+    return graph
+
+
+def _rounded(trained: Network) -> Network:
+    """A copy on the CPU, with the weights as they will be stored."""
+    network = Network(trained.design).eval().requires_grad_(False)
+    network.load_state_dict({name: weights.half() for name, weights in trained.state_dict().items()})
+    return network
+
+
+def _traced(
+    network: nn.Module, inputs: dict[str, Tensor], outputs: Sequence[str], of_any_length: Sequence[str]
+) -> onnx.ModelProto:
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             network,
-            (torch.from_numpy(traced), *past),
+            tuple(inputs.values()),
             buffer := io.BytesIO(),  # type: ignore[arg-type]
-            input_names=[INPUT, *states],
-            output_names=[*Outputs._fields, *(f"next_{name}" for name in states)],
-            dynamic_axes=None if causal else {name: {1: "frames"} for name in (INPUT, *Outputs._fields)},
+            input_names=list(inputs),
+            output_names=list(outputs),
+            dynamic_axes={name: {1: f"{name}_frames"} for name in of_any_length},
             opset_version=17,
             do_constant_folding=False,  # keeps the weights under their names; ONNX Runtime folds on loading
             keep_initializers_as_inputs=True,  # or else equal weights would be merged
             dynamo=False,
         )
     proto = onnx.load_from_string(buffer.getvalue())
-    del proto.graph.input[1 + len(states) :]
-    proto.doc_string = json.dumps(network.design._asdict())
-    graph = _with_half_weights(proto).SerializeToString()
-    found = Graph(graph)(other[0].view(np.complex64)[..., 0])
-    for name, value, wanted in zip(Outputs._fields, found, network(torch.from_numpy(other)), strict=False):
-        if not np.allclose(value, wanted[0].numpy(), rtol=_TOLERANCE, atol=_TOLERANCE):
+    del proto.graph.input[len(inputs) :]
+    return proto
+
+
+def _check_agreement(found: dict[str, np.ndarray], wanted: Sequence[Tensor]) -> None:
+    for (name, values), tensor in zip(found.items(), wanted, strict=False):
+        if not np.allclose(values, tensor.numpy(), rtol=_TOLERANCE, atol=_TOLERANCE):
             raise InputError(
                 f"the exported graph's {name} differ from PyTorch's; try other versions of the libraries"
             )
-    return _with_eight_bit_products(proto).SerializeToString() if causal else graph
 
 
 def _with_half_weights(model: onnx.ModelProto) -> onnx.ModelProto:

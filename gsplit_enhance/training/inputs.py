@@ -2,11 +2,12 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gsplit_enhance.spectral.grid import BINS
+from gsplit_enhance.spectral.grid import BINS, HOP, RATE
 from gsplit_enhance.training.layers import State
 
 ROWS = 128
@@ -36,13 +37,37 @@ def cues(spectrum: Tensor) -> Tensor:
     bin's centre.
     """
     rows = _row_powers(spectrum)
-    level = rows[..., 4:].mean(dim=(1, 2), keepdim=True) + 1e-20
-    rows = rows / level
-    log_power = torch.log(rows + _SILENCE)
+    level = _level(rows)
     phases = _phases(spectrum, level)
-    height = (log_power - _floor(rows)).clamp(min=-6)
     before = functional.pad(phases, (0, 0, 0, 0, 1, 0))[:, :-1]
-    return torch.stack([log_power / 4 + 1, height / 3 - 0.7, *_phase_cues(phases, before)], dim=3)
+    return torch.stack([*_power_cues(rows / level), *_phase_cues(phases, before)], dim=3)
+
+
+def paired_cues(log_rows: Tensor, detail: Tensor) -> Tensor:
+    """(batch, 2 × pairs, ROWS) log powers of 10 ms frames to (batch, pairs, ROWS, CUES).
+
+    In place of the phases come the step from a pair's first frame to its second, and `BandMap.detail`.
+    """
+    first, second = log_rows[:, ::2], log_rows[:, 1::2]
+    peak = log_rows.amax(dim=(1, 2), keepdim=True)
+    rows = (first - peak).exp() + (second - peak).exp()
+    step = (second - first).clamp(-8, 8) / 2
+    return torch.stack([*_power_cues(rows / _level(rows)), step, detail.expand_as(step) - 0.7], dim=3)
+
+
+def row_centres() -> np.ndarray:
+    """In hertz."""
+    coarse = _FINE_ROWS + _COARSE_BINS * np.arange(ROWS - _FINE_ROWS) + _COARSE_BINS // 2
+    return np.append(np.arange(_FINE_ROWS), coarse) * RATE / (2 * HOP)
+
+
+def _level(rows: Tensor) -> Tensor:
+    return rows[..., 4:].mean(dim=(1, 2), keepdim=True) + 1e-20
+
+
+def _power_cues(rows: Tensor) -> list[Tensor]:
+    log_power = torch.log(rows + _SILENCE)
+    return [log_power / 4 + 1, (log_power - _floor(rows)).clamp(min=-6) / 3 - 0.7]
 
 
 def causal_cues(spectrum: Tensor, state: State) -> Tensor:

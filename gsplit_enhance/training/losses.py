@@ -58,29 +58,29 @@ class Objective(nn.Module):
         enhanced = torch.view_as_complex(torch.view_as_real(spectrum) * feature_gains.unsqueeze(3))
         estimate, target = self.analysis.log_mel(self.analysis.audio(enhanced)), self.analysis.log_mel(clean)
         frames = nearest_grid_frames(target.shape[1], noisy.device)
-        phonetic, core_loss = self._phonetic_losses(estimate, target, core)
+        steps = nearest_grid_frames(-(-target.shape[1] // STRIDE), noisy.device, STRIDE)
+        phonetic, core_loss = self.phonetic_losses(estimate, target, core.index_select(1, steps))
         return Losses(
-            _band_loss(estimate, target, self.analysis.log_mel(noisy)),
+            band_loss(estimate, target, self.analysis.log_mel(noisy)),
             phonetic,
             core_loss,
             _audio_loss(audio_gains, spectrum, self.analysis.spectrum(clean)),
-            self._variance_loss(variances.index_select(1, frames), (estimate - target).detach()),
+            self.variance_loss(variances.index_select(1, frames), (estimate - target).detach()),
         )
 
-    def _phonetic_losses(self, estimate: Tensor, target: Tensor, core: Tensor) -> list[Tensor]:
+    def phonetic_losses(self, estimate: Tensor, target: Tensor, core: Tensor) -> list[Tensor]:
         """KL(states given the clean speech ‖ states given the estimate), and the same given the core."""
         if self.guide is None:
             return [estimate.new_zeros(())] * 2
         wanted = _softened(self.guide.classifier(target))
-        frames = nearest_grid_frames(-(-target.shape[1] // STRIDE), core.device, STRIDE)
         with reduced_precision(core):
-            predicted = self.guide.head(core.index_select(1, frames)).float()
+            predicted = self.guide.head(core).float()
         return [
             functional.kl_div(_softened(logits), wanted, reduction="batchmean", log_target=True)
             for logits in (self.guide.classifier(estimate), predicted)
         ]
 
-    def _variance_loss(self, variances: Tensor, errors: Tensor) -> Tensor:
+    def variance_loss(self, variances: Tensor, errors: Tensor) -> Tensor:
         """The Gaussian negative log-likelihood of each band's error and of each cepstrum's, taken singly.
 
         An error that lasts through the utterance does not count, since recognisers remove the mean.
@@ -99,7 +99,7 @@ def _softened(logits: Tensor) -> Tensor:
     return (logits / _TEMPERATURE).log_softmax(dim=2).flatten(0, 1)
 
 
-def _band_loss(estimate: Tensor, target: Tensor, noisy: Tensor) -> Tensor:
+def band_loss(estimate: Tensor, target: Tensor, noisy: Tensor) -> Tensor:
     """A Huber distance between loudnesses, (energy / the band's mean)^0.1, in which pauses count less."""
     mean = torch.log(target.exp().mean(dim=1, keepdim=True) + 0.01 * noisy.exp().mean(dim=1, keepdim=True))
     found, wanted = (

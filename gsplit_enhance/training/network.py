@@ -84,9 +84,15 @@ class Network(nn.Module):
 
     def outputs_and_core(self, spectrum: Tensor, state: State) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The outputs, and then the core's (batch, frames, width) activations."""
+        seen = causal_cues(spectrum, state) if self.design.causal else cues(spectrum)
+        logits, variances, hidden = self.respond(seen, state)
+        shares = torch.sigmoid(logits)
+        return rows_to_bins(2 * shares[..., 0].square()), rows_to_bins(shares[..., 1]), variances, hidden
+
+    def respond(self, seen: Tensor, state: State) -> tuple[Tensor, Tensor, Tensor]:
+        """From cues to two logits for each row, the variances, and the core's activations."""
         design = self.design
-        seen = causal_cues(spectrum, state) if design.causal else cues(spectrum)
-        with layers.reduced_precision(spectrum):
+        with layers.reduced_precision(seen):
             grid = self.first(_regrouped(seen, _PATCHES, _PATCH_ROWS * CUES), state)
             grid = functional.relu(grid + self.places.view(_PATCHES, design.channels).to(grid.dtype))
             grid = _through(self.encoder, grid, state)
@@ -95,9 +101,8 @@ class Network(nn.Module):
             spread = _regrouped(self.scatter(hidden), _PATCHES, design.neck)
             logits = self.gains(_through(self.decoder, grid + self.widen(spread), state))
             log_variances = _regrouped(self.variances(hidden), 2, BANDS.num_mel_bins)
-        shares = torch.sigmoid(2 * _regrouped(logits.float(), ROWS, 2))
         variances = torch.exp(log_variances.float().clamp(-9, 5))
-        return rows_to_bins(2 * shares[..., 0].square()), rows_to_bins(shares[..., 1]), variances, hidden
+        return 2 * _regrouped(logits.float(), ROWS, 2), variances, hidden
 
 
 def _regrouped(batch: Tensor, *frame_shape: int) -> Tensor:

@@ -23,7 +23,7 @@ from gsplit_enhance.training.classifier import AlignedSpeech, Classifier, Guide
 from gsplit_enhance.training.descent import Schedule, descend
 from gsplit_enhance.training.export import from_model, to_model
 from gsplit_enhance.training.losses import Losses, Objective
-from gsplit_enhance.training.mixing import EXAMPLE_SAMPLES, Mixer
+from gsplit_enhance.training.mixing import EXAMPLE_SAMPLES, Mixer, Mixture
 from gsplit_enhance.training.network import Design, Network
 from gsplit_enhance.training.optimiser import Optimiser
 from gsplit_enhance.training.sources import Recordings, Split
@@ -78,6 +78,16 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def held_out_batches(material: Material, device: torch.device) -> list[Mixture]:
+    mixer = material.mixer(True, _HELD_OUT_VARIETY, device)
+    return [mixer.batch(_HELD_OUT_SIZE, np.random.default_rng(part)) for part in range(_HELD_OUT_PARTS)]
+
+
+@torch.no_grad()
+def mean_losses(losses_of: Callable[[Mixture], Losses], batches: Sequence[Mixture]) -> Losses:
+    return Losses(*torch.stack([torch.stack(losses_of(batch)) for batch in batches]).mean(dim=0))
+
+
 def train(
     material: Material, start: SpectralModel | Design, schedule: Schedule, threads: int, checkpoint_path: Path
 ) -> SpectralModel:
@@ -104,14 +114,10 @@ def train(
     examples = schedule.steps * schedule.batch_size
     variety = min(_HELD_OUT_VARIETY + examples // 100, _MOST_VARIETY)
     loss_of = partial(material.lesson(objective, first, variety, device), network)
-    held_out_mixer = material.mixer(True, _HELD_OUT_VARIETY, device)
-    held_out = [
-        held_out_mixer.batch(_HELD_OUT_SIZE, np.random.default_rng(part)) for part in range(_HELD_OUT_PARTS)
-    ]
+    held_out = held_out_batches(material, device)
 
-    @torch.no_grad()
     def check(tested: Network, label: str) -> float:
-        mean = Losses(*torch.stack([torch.stack(objective(tested, batch)) for batch in held_out]).mean(dim=0))
+        mean = mean_losses(partial(objective, tested), held_out)
         terms = ", ".join(f"{name} {value:.4f}" for name, value in mean._asdict().items())
         logger.info("%s: held-out loss %.4f (%s)", label, score := material.score(mean), terms)
         return score

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -21,6 +22,7 @@ from gsplit_enhance.kaldi.audio import read_audio
 FIRST_TRAINING_TAKE = 15
 """Earlier takes are kept for development and test."""
 WORDS_PER_STRING = 4
+GENERAL_WEIGHT = 0.5
 
 
 def recordings(folder: Path) -> list[Path]:
@@ -64,7 +66,8 @@ def main(an4: Path, fsdd: Path | None, name: str, model_out: str) -> None:
         digit_strings(fsdd, rate) if fsdd else []
     )
     features = (compute_mfcc(samples, front_end, str(index)) for index, samples in enumerate(speech))
-    save_model(train_model(features, front_end), model_out)
+    model = train_model(features, front_end)
+    save_model(replace(model, settings=replace(model.settings, general_weight=GENERAL_WEIGHT)), model_out)
 
 
 if __name__ == "__main__":

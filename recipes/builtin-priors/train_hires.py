@@ -1,6 +1,7 @@
 """Train builtin:hires."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -25,6 +26,7 @@ EVERY = {"transcribed": 1, "readers": 1, "volunteers": 5}
 PIECE_FRAMES = 600
 """Longer recordings are cut, so that each second is about as likely to be drawn."""
 REGIMES, EVERY_FOR_REGIMES = 32, 20
+GENERAL_WEIGHT = 0.8
 
 
 def recordings(table: Path, every: int = 1) -> Iterator[np.ndarray]:
@@ -60,7 +62,8 @@ def main(steps: int, data: Path, model_out: str) -> None:
     noises = [powers for noise in recordings(data / "noise") for powers in recorded_noises(noise, front_end)]
     size = preset.tracker_width, preset.tracker_dilations, steps
     tracker = train_tracker(coordinates.space, pieces, noises, *size, np.random.default_rng(0))
-    save_model(trainer.train(tracker), model_out)
+    model = trainer.train(tracker)
+    save_model(replace(model, settings=replace(model.settings, general_weight=GENERAL_WEIGHT)), model_out)
 
 
 if __name__ == "__main__":

@@ -12,10 +12,10 @@ from gsplit_enhance.frontend.space import CepstralSpace
 each_model = pytest.mark.parametrize("name", ["8k", "16k", "hires"])
 
 
-def distances(name, snr):
+def distances(name, snr, **settings):
     """Before and after, in orthonormal cepstra, and after with variances. An SNR of None is clean speech."""
     model = load_model(f"builtin:{name}")
-    front_end, enhancer = model.front_end, Enhancer(model)
+    front_end, enhancer = model.front_end, Enhancer(model, **settings)
     space, (before, after, scaled) = CepstralSpace(front_end), (Distances() for _ in range(3))
     for number in range(4):
         speech = recordings.speech(number)[0]
@@ -36,22 +36,25 @@ def test_the_option_file_gives_the_models_front_end(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "snr", "most"),
+    ("name", "snr", "most", "most_without_the_band_network"),
     [
-        ("8k", 15, 0.735),
-        ("8k", 0, 0.815),
-        ("16k", 15, 0.7),
-        ("16k", 0, 0.78),
-        ("hires", 15, 0.895),
-        ("hires", 0, 0.855),
+        ("8k", 15, 0.68, 0.735),
+        ("8k", 0, 0.71, 0.815),
+        ("16k", 15, 0.65, 0.7),
+        ("16k", 0, 0.685, 0.78),
+        ("hires", 15, 0.715, 0.895),
+        ("hires", 0, 0.735, 0.855),
     ],
 )
-def test_the_share_of_the_distance_that_is_left(name, snr, most):
+def test_the_share_of_the_distance_that_is_left(name, snr, most, most_without_the_band_network):
     before, after, _ = distances(name, snr)
     assert after / before < most
+    assert (
+        after / before < distances(name, snr, general_weight=0.0)[1] / before < most_without_the_band_network
+    )
 
 
-@pytest.mark.parametrize(("name", "most"), [("8k", 0.86), ("16k", 0.76), ("hires", 0.67)])
+@pytest.mark.parametrize(("name", "most"), [("8k", 0.61), ("16k", 0.53), ("hires", 0.37)])
 def test_clean_speech_is_left_nearly_as_it_is(name, most):
     assert distances(name, None)[1] < most
 
@@ -59,5 +62,4 @@ def test_clean_speech_is_left_nearly_as_it_is(name, most):
 @each_model
 @pytest.mark.parametrize("snr", [None, 15, 0])
 def test_the_variances_are_near_the_squared_errors(name, snr):
-    most = 1.7 if snr == 0 and name != "hires" else 1.5  # Those two know no audiobooks.
-    assert 1 / 1.5 < distances(name, snr)[2] < most
+    assert 1 / 1.5 < distances(name, snr)[2] < 1.5
