@@ -24,7 +24,6 @@ from gsplit_enhance.simd.standalone import StandaloneKernel
 from gsplit_enhance.simd.target import target
 
 SMALLEST_VARIANCE = 1e-4
-_LEFT_OUT = -1e9
 
 _filter_dynamic = StandaloneKernel("gsplit_enhance.enhance.kernel.dynamic", "filter_dynamic", constants=1)
 _filter_static = StandaloneKernel("gsplit_enhance.enhance.kernel.static", "filter_static", constants=1)
@@ -89,13 +88,8 @@ class Filter:
             regimes.mean.astype(np.float32), regimes.covariance.astype(np.float32), padded(regimes.weights)
         )
 
-    def run(
-        self, frames: np.ndarray, noise: Noise, state: State | None = None, likely: np.ndarray | None = None
-    ) -> Estimate:
-        """Dynamic regimes use the frames so far, and continue from `state`; static regimes use them all.
-
-        Static regimes are left out of a span if `likely`, a guess at their probabilities, is negligible.
-        """
+    def run(self, frames: np.ndarray, noise: Noise, state: State | None = None) -> Estimate:
+        """Dynamic regimes use the frames so far, and continue from `state`; static regimes use them all."""
         frames = np.array(frames, np.float32, order="C")
         noise = Noise(*(np.array(part, np.float32, order="C") for part in noise))
         out = Estimate(np.empty_like(frames), np.empty_like(frames))
@@ -104,9 +98,7 @@ class Filter:
             _filter_dynamic(*inputs, state or self.initial_state(), aligned_empty(self._chain.size), out)
         else:
             evidence = aligned_empty(len(frames), self._chain.size)
-            evidence[:] = _LEFT_OUT
-            likely = np.ones_like(evidence) if likely is None else likely
-            _filter_static(*inputs, Beliefs(evidence, likely, is_smoothed=False), out)
+            _filter_static(*inputs, Beliefs(evidence, evidence, is_smoothed=False), out)
             smoothed, _ = self._chain.smooth(evidence)
             _filter_static(*inputs, Beliefs(evidence, smoothed, is_smoothed=True), out)
         np.maximum(out.variances, SMALLEST_VARIANCE, out=out.variances)

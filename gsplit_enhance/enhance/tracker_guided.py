@@ -8,7 +8,6 @@ import numpy as np
 from gsplit_enhance.enhance.combining import BAND_NETWORK_CAP, TRACKER_CAP, averaged, capped_by_change, mixed
 from gsplit_enhance.enhance.filter import Filter
 from gsplit_enhance.enhance.kernel.arguments import Noise
-from gsplit_enhance.enhance.likely_regimes import FEWEST_TO_CHOOSE_FROM, LikelyRegimes
 from gsplit_enhance.enhance.settings import Settings
 from gsplit_enhance.estimate import Estimate
 from gsplit_enhance.frontend.space import CepstralSpace
@@ -24,8 +23,9 @@ OVERLAP_FRAMES = 80
 """Longer recordings are enhanced in windows, about as long as the mixtures that the tracker learned from."""
 _FILTER_HISTORY = 16
 """Past frames that the filter rereads in a stream, to settle the chain."""
-_LEFT_OUT_SPREAD = 1.25
-"""The filter's variances grow by this factor, for the unlikely regimes that it leaves out."""
+_MOST_REGIMES_TO_ALWAYS_FILTER = 64
+_LEAST_DOUBT = 0.155
+"""With more regimes, the filter runs where its share times the tracker's `_doubt` exceeds this."""
 _SPEECHLESS_DROP = (3.5, 5.0)
 """Speech found this far below the noisy loudness, in nepers of mel power, is perhaps and surely absent."""
 
@@ -39,6 +39,12 @@ def _per_span(means: np.ndarray, variances: np.ndarray, span: int) -> Noise:
     return Noise(centres, np.add.reduceat(variances + scatter, starts) / counts)
 
 
+def _doubt(seen: Track) -> float:
+    """The share of the clean speech's variance that the estimate leaves open, averaged over the cepstra."""
+    variances = column_means(seen.speech_variances)
+    return float((variances / (variances + seen.speech.var(axis=0))).mean())
+
+
 class TrackerGuided:
     def __init__(
         self,
@@ -50,7 +56,7 @@ class TrackerGuided:
         pause_c0: float,
     ) -> None:
         self._filter, self._network, self._settings = filter_, network, settings
-        self._likely = LikelyRegimes(regimes) if regimes.count >= FEWEST_TO_CHOOSE_FROM else None
+        self._least_doubt = _LEAST_DOUBT if regimes.count > _MOST_REGIMES_TO_ALWAYS_FILTER else 0.0
         self._dct, self._pause_c0 = space.dct.astype(np.float32), pause_c0
         self._general = BandGraph(space.options) if settings.general_weight else None
 
@@ -91,7 +97,7 @@ class TrackerGuided:
         """The frames from `first` on."""
         seen = track(self._network, noisy, self._dct)
         estimate = Estimate(seen.speech[first:], seen.speech_variances[first:])
-        if self._settings.filter_weight:
+        if self._settings.filter_weight * _doubt(seen) > self._least_doubt:
             estimate = self._merged_with_filter(noisy, seen, first)
         estimate = self._with_contrast(estimate, seen.speech, seen.speech_variances)
         self._level_long_pause(estimate.means[:, 0], noisy[:, 0], seen.speech[:, 0])
@@ -99,16 +105,10 @@ class TrackerGuided:
 
     def _merged_with_filter(self, noisy: np.ndarray, seen: Track, first: int) -> Estimate:
         noise = _per_span(seen.noise[first:] - seen.channel, seen.noise_variances[first:], self._filter.span)
-        likely = None
-        if self._likely:
-            likely = self._likely.given(
-                seen.speech[first:] - seen.channel, column_means(seen.speech_variances)
-            )
-        filtered = self._filter.run(noisy[first:] - seen.channel, noise, likely=likely)
-        spread = _LEFT_OUT_SPREAD if self._likely else 1
+        filtered = self._filter.run(noisy[first:] - seen.channel, noise)
         return mixed(
             Estimate(seen.speech[first:], seen.speech_variances[first:]),
-            Estimate(filtered.means + seen.channel, spread * filtered.variances),
+            Estimate(filtered.means + seen.channel, filtered.variances),
             self._settings.filter_weight,
         )
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import recordings
 
 from gsplit_enhance import (
     Enhancer,
@@ -16,7 +17,6 @@ from gsplit_enhance import (
     train_model,
 )
 from gsplit_enhance.cli.add_noise import read_mono
-from gsplit_enhance.enhance import tracker_guided
 from gsplit_enhance.enhance.coordinates import Coordinates
 from gsplit_enhance.enhance.pause_noise import estimate_noise
 from gsplit_enhance.enhance.table_fit import TableFit
@@ -54,13 +54,14 @@ def test_other_front_ends(make_toy, preset, options):
     assert toy.error(Enhancer(toy.model(preset)).enhance(toy.noisy).means) < 0.9 * toy.error(toy.noisy)
 
 
-def test_leaving_out_unlikely_regimes_changes_little(toy, monkeypatch):
-    model, results = toy.model("accurate"), []
-    for fewest in (1, model.regimes.count + 1):
-        monkeypatch.setattr(tracker_guided, "FEWEST_TO_CHOOSE_FROM", fewest)
-        results.append(toy.error(Enhancer(model, filter_weight=1, contrast=0).enhance(toy.noisy).means))
-    assert results[0] != results[1]
-    assert results[0] < 1.03 * results[1]
+@pytest.mark.parametrize(("snr", "is_filtered"), [(25, False), (-5, True)])
+def test_many_regimes_are_updated_only_where_the_tracker_is_in_doubt(snr, is_filtered):
+    model = load_model("builtin:16k")
+    noisy = compute_mfcc(recordings.in_noise(1, snr), model.front_end)
+    default, alone = (
+        Enhancer(model, general_weight=0, **more).enhance(noisy) for more in ({}, {"filter_weight": 0})
+    )
+    assert np.array_equal(default.means, alone.means) != is_filtered
 
 
 @both_methods

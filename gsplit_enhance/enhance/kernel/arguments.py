@@ -77,7 +77,7 @@ class State(NamedTuple):
 class Beliefs(NamedTuple):
     """Each static regime's log-likelihood and probability, both (T, B lanes).
 
-    Until `is_smoothed` the probabilities are a guess, which only says which regimes to leave out.
+    Until `is_smoothed` the probabilities are not read.
     """
 
     evidence: np.ndarray

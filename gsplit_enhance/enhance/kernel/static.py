@@ -50,7 +50,7 @@ def filter_static(
                 observed[d, t] = frames[start + min(t, count - 1), d]
         merge.clear(sums)
         for block in range(len(prior.offsets)):
-            if _is_negligible(probabilities, start, count, block * lanes):
+            if is_smoothed and _is_negligible(probabilities, start, count, block * lanes):
                 continue
             mean = matrix_at(prior.offsets, block, dim, 1, lanes)
             covariance = matrix_at(prior.covariances, block, dim, dim, lanes)
