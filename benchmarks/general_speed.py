@@ -33,6 +33,9 @@ JOBS = {
     "`compute-mfcc --enhance`, with variances": f'{ENHANCE} "scp:$all" ark:/dev/null',
     "the same, as one recording": f"{ENHANCE} 'scp:echo key joined.wav |' ark:/dev/null",
     "the same, on two threads": f"{ENHANCE} --num-threads=2 'scp:echo key joined.wav |' ark:/dev/null",
+    "`compute-mfcc` and `enhance-features builtin:hires`": (
+        f'compute-mfcc {HIRES} "scp:$all" ark:- | enhance-features builtin:hires ark:- ark:/dev/null'
+    ),
     "`enhance-audio` on one utterance": 'enhance-audio builtin:general "$first" /dev/null',
 }
 CHUNKS, CHUNKS_A_TURN, WARM_UP_CHUNKS = 7500, 100, 100
