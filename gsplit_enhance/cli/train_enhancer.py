@@ -44,6 +44,12 @@ _FRAMES_OF_SLACK = 5
 @click.option(
     "--adapt", type=bool, default=True, help="If false, --init's model goes on with general training."
 )
+@click.option(
+    "--keep-start",
+    type=click.FloatRange(0, 1, max_open=True),
+    default=0.0,
+    help="Average the result with --init's weights, at this share, so that it forgets less.",
+)
 @click.option("--live", type=bool, default=False, help="Start a causal network, like builtin:live's.")
 @click.option("--check-clean", type=bool, default=True, help="Refuse --speech that is evidently noisy.")
 @click.option("--steps", type=click.IntRange(1), help="[default: 10000; to adapt, ten minutes' worth]")
@@ -66,6 +72,7 @@ def main(
     alignments: str | None,
     init: str | None,
     adapt: bool,
+    keep_start: float,
     live: bool,
     check_clean: bool,
     steps: int | None,
@@ -103,6 +110,8 @@ def main(
         raise InputError("MODEL_OUT must be a file, since the checkpoint lies beside it")
     if live and init:
         raise InputError("--init keeps its model's design; for a live one, give --init=builtin:live alone")
+    if keep_start and not init:
+        raise InputError("--keep-start needs a model to start from; give --init")
     adapt = adapt and bool(init)
     if not adapt and (noisy or not speech):
         raise InputError(
@@ -129,7 +138,7 @@ def main(
             )
         schedule = Schedule(steps or material.steps, batch_size, learning_rate or material.rate, seed)
         design = DESIGNS["live" if live else "general"]
-        encode_model(stream, train(material, start or design, schedule, num_threads, checkpoint))
+        encode_model(stream, train(material, start or design, schedule, num_threads, checkpoint, keep_start))
     checkpoint.unlink()
 
 

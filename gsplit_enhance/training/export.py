@@ -62,7 +62,7 @@ def from_model(model: SpectralModel) -> tuple[Network, Guide | None]:
         design = DESIGNS["general"]
         if proto.doc_string:
             design = Design(**json.loads(proto.doc_string))
-        else:  # builtin:general's graph records no design, and names two layers otherwise
+        else:  # the first released graphs record no design, and name two layers otherwise
             stored = {
                 k.replace("encoder.", "encoder.0.").replace("core.6.", "norm."): w for k, w in stored.items()
             }

@@ -89,9 +89,17 @@ def mean_losses(losses_of: Callable[[Mixture], Losses], batches: Sequence[Mixtur
 
 
 def train(
-    material: Material, start: SpectralModel | Design, schedule: Schedule, threads: int, checkpoint_path: Path
+    material: Material,
+    start: SpectralModel | Design,
+    schedule: Schedule,
+    threads: int,
+    checkpoint_path: Path,
+    keep_start: float = 0.0,
 ) -> SpectralModel:
-    """Raises `InputError` unless the result beats its start on the held-out mixtures."""
+    """Raises `InputError` unless the result beats its start on the held-out mixtures.
+
+    At the end, each weight goes the share `keep_start` of the way back to its start.
+    """
     device = best_device()
     torch.manual_seed(schedule.seed)
     if isinstance(start, SpectralModel):
@@ -137,6 +145,8 @@ def train(
             saved_at = time.monotonic()
         if is_check and done < schedule.steps:
             check(network, f"Step {done} of {schedule.steps}")
+    for weight, starting in zip(network.parameters(), first.parameters(), strict=True):
+        weight.detach().lerp_(starting.detach(), keep_start)
     if not check(network, "At the end") < before:
         checkpoint_path.unlink()
         raise InputError(

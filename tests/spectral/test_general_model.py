@@ -58,7 +58,7 @@ def test_clean_speech_is_left_nearly_as_it_is(enhancer):
 @pytest.mark.parametrize("condition", ["clean", "15 dB", "0 dB"])
 @pytest.mark.parametrize("front_end", [MfccOptions(), BANDS, FbankOptions(num_mel_bins=80)])
 def test_the_variances_are_near_the_squared_errors(enhancer, condition, front_end):
-    least = 0.38 if condition == "clean" else 0.62
+    least = 0.46 if condition == "clean" else 0.7
     assert least < distances(enhancer, condition, front_end)[1].calibration.mean() < 1.5
 
 
@@ -70,7 +70,7 @@ def test_audio_comes_closer_and_the_speech_keeps_its_level(enhancer):
         assert abs(20 * np.log10(enhancer.audio(noisy, RATE) @ clean / (clean @ clean))) < 2.7
 
 
-@pytest.mark.parametrize(("condition", "most"), [("15 dB", 0.9), ("0 dB", 0.79), ("room", 0.95)])
+@pytest.mark.parametrize(("condition", "most"), [("15 dB", 0.885), ("0 dB", 0.77), ("room", 0.885)])
 def test_the_live_models_distance_and_variances(live, condition, most):
     before, after = distances(live, condition, BANDS)
     assert after.root_mean_square / before.root_mean_square < most

@@ -1,5 +1,8 @@
 """The pieces of training, each against something simpler."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -21,6 +24,20 @@ def test_the_shipped_graph_is_the_network_that_training_defines(torch):
     wanted = from_model(model)[0](torch.view_as_real(torch.from_numpy(spectrum))[None])
     for found, tensor in zip(Graph(model.graph)(spectrum), wanted, strict=True):
         np.testing.assert_allclose(found, tensor[0].detach(), rtol=2e-3, atol=2e-3)
+
+
+def test_a_released_graph_that_records_no_design_can_be_trained_further(torch):
+    import onnx
+
+    from gsplit_enhance.training.export import from_model
+
+    model = load_model("builtin:general")
+    proto = onnx.load_from_string(model.graph)
+    proto.doc_string = ""
+    for tensor in proto.graph.initializer:
+        tensor.name = re.sub(r"^norm\.", "core.6.", tensor.name.replace("encoder.0.", "encoder."))
+    found, wanted = (from_model(one)[0] for one in (replace(model, graph=proto.SerializeToString()), model))
+    torch.testing.assert_close(found.state_dict(), wanted.state_dict())
 
 
 def test_training_analyses_audio_as_the_run_time_and_the_extractor_do(torch):

@@ -63,6 +63,20 @@ def test_a_killed_run_resumes_to_the_same_model_and_only_on_the_same_data(sh, fo
     sh(f"train-enhancer {options} --num-threads=1 whole.mdl && cmp whole.mdl killed.mdl", folder)
 
 
+def test_keeping_a_share_of_the_start_gives_the_weights_in_between(sh, folder, small_model):
+    from gsplit_enhance.training.export import from_model
+
+    save_model(small_model, folder / "kept.mdl")
+    for share in (0, 0.25):
+        options = f"{SOURCES} --init=kept.mdl --steps=6 --learning-rate=0.002 --keep-start={share}"
+        sh(f"train-enhancer {options} kept{share}.mdl", folder)
+    start, end, between = (
+        from_model(load_model(folder / f"kept{share}.mdl"))[0].gains.weight.detach()
+        for share in ("", 0, 0.25)
+    )
+    assert (between - (0.25 * start + 0.75 * end)).norm() < 0.1 * (end - start).norm()
+
+
 def test_a_run_that_makes_things_worse_writes_no_model(sh, folder, small_model):
     save_model(small_model, folder / "start.mdl")
     done = sh(f"train-enhancer {SOURCES} --init=start.mdl --steps=1 --learning-rate=1 bad.mdl", folder, False)
@@ -78,6 +92,7 @@ def test_a_run_that_makes_things_worse_writes_no_model(sh, folder, small_model):
         ("--init=builtin:general --noisy=scp:noise.scp", "finds no speech in --noisy"),
         ("--init=builtin:general", "nothing to adapt to"),
         ("--noisy=scp:noisy.scp", "to adapt, give --init"),
+        ("--speech=scp:speech.scp --keep-start=0.5", "needs a model to start from"),
     ],
 )
 def test_the_wrong_material_is_refused(sh, folder, options, message):
