@@ -7,7 +7,7 @@ from gsplit_enhance.simd.products import column_means
 
 Cap = tuple[tuple[float, ...], tuple[float, ...]]
 """Ratios of the change's variance to the estimate's, and the factor for each."""
-TRACKER_CAP: Cap = (0.02, 0.4, 0.6), (0.02, 0.4, 1.0)
+TRACKER_CAP: Cap = (0.02, 0.4, 0.6), (0.017, 0.34, 1.0)
 """Clean recordings have ratios up to 0.5. Noisy ones have 0.6 or more, least with many cepstra."""
 BAND_NETWORK_CAP: Cap = (0.02, 0.17, 0.26), (0.015, 0.14, 1.0)
 """It changes less. Clean recordings have ratios up to 0.2, and noisy ones 0.25 or more."""

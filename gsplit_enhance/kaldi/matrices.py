@@ -104,6 +104,8 @@ def _read_array(stream: BufferedReader, shape: tuple[int, int], dtype: np.dtype)
 
 def _read_compressed_header(stream: BufferedReader) -> tuple[float, float, int, int]:
     minimum, span, rows, columns = _COMPRESSED_HEADER.unpack(read_buffer(stream, _COMPRESSED_HEADER.size))
+    if rows == columns == 0:
+        minimum = 0.0  # Kaldi writes uninitialised memory in its place
     rows, columns = _check_shape(rows, columns, well_formed=abs(minimum) + abs(span) < 1e38)
     if rows == 0 and stream.peek(1)[:1] == b"\0":
         stream.read(4)  # Kaldi writes four stray NUL bytes after an empty compressed matrix

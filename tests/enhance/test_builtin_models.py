@@ -38,9 +38,9 @@ def test_the_option_file_gives_the_models_front_end(name):
 @pytest.mark.parametrize(
     ("name", "snr", "most", "most_without_the_band_network"),
     [
-        ("8k", 15, 0.68, 0.735),
+        ("8k", 15, 0.68, 0.755),
         ("8k", 0, 0.71, 0.815),
-        ("16k", 15, 0.65, 0.7),
+        ("16k", 15, 0.65, 0.72),
         ("16k", 0, 0.685, 0.78),
         ("hires", 15, 0.715, 0.895),
         ("hires", 0, 0.735, 0.855),
@@ -63,3 +63,8 @@ def test_clean_speech_is_left_nearly_as_it_is(name, most):
 @pytest.mark.parametrize("snr", [None, 15, 0])
 def test_the_variances_are_near_the_squared_errors(name, snr):
     assert 1 / 1.5 < distances(name, snr)[2] < 1.5
+
+
+@each_model
+def test_so_are_those_of_the_accurate_preset_alone_on_clean_speech(name):
+    assert 1 / 1.5 < distances(name, None, general_weight=0.0)[2] < 1.5

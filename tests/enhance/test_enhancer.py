@@ -33,7 +33,7 @@ def test_enhancing_brings_features_closer_and_variances_are_of_the_right_size(to
     assert toy.error(enhancer.enhance(toy.clean).means) < 0.3 * toy.error(toy.noisy)
 
 
-@pytest.mark.parametrize("preset", ["paper", "fast", "accurate"])
+@pytest.mark.parametrize("preset", ["paper", "fast"])
 def test_variances_on_clean_speech_are_near_the_squared_errors(toy, preset):
     means, variances = Enhancer(toy.model(preset)).enhance(toy.clean)
     assert 1 / 1.5 < ((means - toy.clean).var(axis=0) / variances.mean(axis=0)).mean() < 1.5

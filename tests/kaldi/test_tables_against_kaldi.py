@@ -113,8 +113,11 @@ def test_ranges_that_kaldi_refuses(sh, tmp_path, matrix_range):
     assert done.returncode or "[ ]" in done.stdout
 
 
-def test_entries_after_an_empty_compressed_matrix(sh):
+@pytest.mark.parametrize("uninitialised", [b"\0\0\0\0", b"\xff\xff\xff\xff"])
+def test_entries_after_an_empty_compressed_matrix(sh, tmp_path, uninitialised):
     sh("printf 'a [ ]\nb [ 1 2 ]\n' | copy-feats --compress=true ark:- ark:c.ark")
+    before, token, after = (tmp_path / "c.ark").read_bytes().partition(b"CM ")
+    (tmp_path / "c.ark").write_bytes(before + token + uninitialised + after[4:])
     assert [(key, matrix.shape) for key, matrix in TableReader("ark:c.ark")] == [("a", (0, 0)), ("b", (1, 2))]
 
 
