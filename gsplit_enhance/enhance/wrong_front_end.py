@@ -75,9 +75,10 @@ def examine(features: np.ndarray, space: CepstralSpace) -> Finding | None:
     count = np.count_nonzero(telling)
     if count < _FRAMES_TO_SUSPECT or len(means) < _FEWEST_CEPSTRA:
         return None
-    deviations = np.sqrt(column_means((cepstra - means) ** 2))
     if count < len(telling):
         features, cepstra, steps = features[1:][telling], cepstra[1:][telling], steps[:, telling]
+        means = column_means(cepstra)  # Digital silence would draw them to zero.
+    deviations = np.sqrt(column_means((cepstra - means) ** 2))
     typical_steps = np.sort(steps)[:, count // 2]  # Medians pass over onsets and clicks.
     if typical_steps[1:].min() < _LEAST_STEP:
         return None

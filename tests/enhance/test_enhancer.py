@@ -310,3 +310,12 @@ def test_paper_leaves_clean_speech_with_no_pause_at_its_ends_alone(shared_data, 
         change = enhancer.enhance(speech, lookahead).means - speech
         changes.append((change.var(axis=0) / speech.var(axis=0)).mean())
     assert np.mean(changes) < limit
+
+
+def test_much_digital_silence_is_not_taken_for_mean_normalisation():
+    options = replace(load_model("builtin:16k").front_end, dither=0)
+    fit = TableFit(Coordinates(options))
+    for number in (0, 3, 6, 9):
+        samples = recordings.in_noise(number, 30)
+        assert fit.add(compute_mfcc(np.pad(samples, len(samples)), options))
+    fit.check()
