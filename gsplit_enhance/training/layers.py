@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from gsplit_enhance.training.recurrence import GatedRecurrence
+
 
 def reduced_precision(like: Tensor) -> torch.autocast:
     """Products in bfloat16, if `like` is on a GPU."""
@@ -134,9 +136,13 @@ class RecurrentBlock(nn.Module):
     def _onwards(self, inputs: Tensor, last: Tensor) -> Tensor:
         """The GRU's outputs after `last`. One frame is written as products, which `export` makes 8-bit."""
         gru, size = self.memory, self.memory.hidden_size
-        if inputs.shape[1] > 1:
-            return gru(inputs, last.transpose(0, 1).contiguous())[0]
         weights = dict(gru.named_parameters())
+        if inputs.is_cuda:
+            return gru(inputs, last.transpose(0, 1).contiguous())[0]
+        if inputs.shape[1] > 1:
+            driven = functional.linear(inputs.transpose(0, 1), weights["weight_ih_l0"], weights["bias_ih_l0"])
+            states = GatedRecurrence.apply(driven, last[:, 0], weights["weight_hh_l0"], weights["bias_hh_l0"])
+            return states.transpose(0, 1)
         (gates, news), (past_gates, past) = (
             functional.linear(values, weights[f"weight_{side}_l0"], weights[f"bias_{side}_l0"]).split(
                 [2 * size, size], dim=2
