@@ -1,12 +1,14 @@
-"""A small classifier of phonetic states, trained on clean speech. It tells the loss which errors matter."""
+"""Small classifiers of phonetic states, trained on clean speech. They tell the loss which errors matter."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from gsplit_enhance.frontend.space import CepstralSpace
 from gsplit_enhance.spectral.grid import BANDS
 from gsplit_enhance.training.analysis import Analysis
 from gsplit_enhance.training.channels import Channels
@@ -19,18 +21,34 @@ STRIDE = 2
 _SIZE = 192
 
 
+class Hearing(NamedTuple):
+    """How many cepstra a classifier reads, and the deviation of the noise in its bands as it learns."""
+
+    cepstra: int = BANDS.num_ceps
+    blur: float = 0.4
+
+
+PANEL = Hearing(), Hearing(), Hearing(blur=0.1), Hearing(cepstra=13)
+"""A network learns to please the quirks of a lone classifier, and no recogniser shares those."""
+
+
 class Classifier(nn.Module):
     """(batch, frames, bands) of log mel energies to (batch, frames / STRIDE, states) of logits."""
 
-    def __init__(self, states: int) -> None:
+    smoothing: Tensor
+
+    def __init__(self, states: int, hearing: Hearing) -> None:
         super().__init__()
+        self.blur, dct = hearing.blur, torch.tensor(CepstralSpace(BANDS).dct[: hearing.cepstra])
+        self.register_buffer("smoothing", (dct.T @ dct).float() / 3, persistent=False)
         self.first = TimeConvolution(BANDS.num_mel_bins, _SIZE, taps=5, stride=STRIDE)
         self.inner = nn.ModuleList(TimeConvolution(_SIZE, _SIZE, dilation=gap) for gap in (1, 2, 2))
         self.last = nn.Linear(_SIZE, states)
 
     def forward(self, log_mel: Tensor) -> Tensor:
+        heard = (log_mel - log_mel.mean(dim=1, keepdim=True)) @ self.smoothing
         with reduced_precision(log_mel):
-            hidden = self.first((log_mel - log_mel.mean(dim=1, keepdim=True)) / 3)
+            hidden = self.first(heard)
             for layer in self.inner:
                 hidden = hidden + layer(self._activate(hidden))
             return self.last(self._activate(hidden)).float()
@@ -40,12 +58,21 @@ class Classifier(nn.Module):
 
 
 class Guide(nn.Module):
-    """The classifier, and the layer through which the network's core learns to predict its outputs."""
+    """The first `count` of `PANEL`, and the layer through which the core learns to predict their outputs."""
 
-    def __init__(self, classifier: Classifier, core_width: int) -> None:
+    def __init__(self, states: int, core_width: int, count: int = len(PANEL)) -> None:
         super().__init__()
-        self.classifier = classifier.requires_grad_(False)
-        self.head = nn.Linear(core_width, classifier.last.out_features)
+        self.classifiers = nn.ModuleList(Classifier(states, hearing) for hearing in PANEL[:count])
+        self.classifiers.requires_grad_(False)
+        self.head = nn.Linear(core_width, states)
+
+    def forward(self, log_mel: Tensor) -> Tensor:
+        """Logits. The examples are dealt out to the classifiers in turn, so a panel costs what one does."""
+        count = len(self.classifiers)
+        logits = log_mel.new_empty(len(log_mel), -(-log_mel.shape[1] // STRIDE), self.head.out_features)
+        for seat, classifier in enumerate(self.classifiers[: len(log_mel)]):
+            logits[seat::count] = classifier(log_mel[seat::count])
+        return logits
 
 
 class AlignedSpeech:
@@ -70,10 +97,9 @@ class AlignedSpeech:
         channels = self._channels.microphones(size, rng) * self._channels.pass_bands(size, rng)
         audio = torch.fft.irfft(torch.cat(spectra) * channels)
         log_mel = analysis.log_mel(audio / (audio.std(dim=1, keepdim=True) + 1e-9))
-        # A classifier that leans on fine detail would steer the network towards its own quirks.
         generator = torch.Generator(self._device).manual_seed(int(rng.integers(1 << 62)))
         logits = classifier(
-            log_mel + 0.4 * torch.randn(log_mel.shape, generator=generator, device=self._device)
+            log_mel + classifier.blur * torch.randn(log_mel.shape, generator=generator, device=self._device)
         )
         targets = on_device(np.concatenate(labels)[:, : logits.shape[1]].astype(np.int64), self._device)
         return functional.cross_entropy(logits.flatten(0, 1), targets.flatten())

@@ -17,7 +17,7 @@ from gsplit_enhance.spectral.graph import INPUT, Graph, Outputs, open_session
 from gsplit_enhance.spectral.grid import BANDS, BINS
 from gsplit_enhance.spectral.model import SpectralModel
 from gsplit_enhance.training.band_network import BandNetwork
-from gsplit_enhance.training.classifier import Classifier, Guide
+from gsplit_enhance.training.classifier import Guide
 from gsplit_enhance.training.network import DESIGNS, Design, Network
 
 _HALF = ".half"
@@ -69,11 +69,18 @@ def from_model(model: SpectralModel) -> tuple[Network, Guide | None]:
         network, guide = Network(design), None
         network.load_state_dict(stored)
         if model.guide:
-            guide = Guide(Classifier(len(model.guide["head.bias"])), design.width)
-            guide.load_state_dict({name: torch.tensor(w) for name, w in model.guide.items()})
+            guide = _guide(model.guide, design.width)
     except RuntimeError, KeyError, TypeError, ValueError:
         raise InputError("its network is not one that this release trains") from None
     return network, guide
+
+
+def _guide(stored: dict[str, np.ndarray], core_width: int) -> Guide:
+    """Some released models have a lone classifier, under another name."""
+    weights = {name.replace("classifier.", "classifiers.0."): torch.tensor(w) for name, w in stored.items()}
+    guide = Guide(len(weights["head.bias"]), core_width, sum(name.endswith("last.bias") for name in weights))
+    guide.load_state_dict(weights)
+    return guide
 
 
 def _graph(trained: Network) -> bytes:

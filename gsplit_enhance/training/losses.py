@@ -72,12 +72,12 @@ class Objective(nn.Module):
         """KL(states given the clean speech ‖ states given the estimate), and the same given the core."""
         if self.guide is None:
             return [estimate.new_zeros(())] * 2
-        wanted = _softened(self.guide.classifier(target))
+        wanted = _softened(self.guide(target))
         with reduced_precision(core):
             predicted = self.guide.head(core).float()
         return [
             functional.kl_div(_softened(logits), wanted, reduction="batchmean", log_target=True)
-            for logits in (self.guide.classifier(estimate), predicted)
+            for logits in (self.guide(estimate), predicted)
         ]
 
     def variance_loss(self, variances: Tensor, errors: Tensor) -> Tensor:

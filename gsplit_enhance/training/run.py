@@ -1,14 +1,14 @@
-"""One training run: the classifier if there are alignments, then the network, with held-out checks."""
+"""One training run: the classifiers if there are alignments, then the network, with held-out checks."""
 
 import copy
 import logging
 import time
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 import torch
@@ -31,7 +31,7 @@ from gsplit_enhance.training.sources import Recordings, Split
 logger = logging.getLogger(__name__)
 
 HOURS_PER_EXAMPLE = EXAMPLE_SAMPLES / RATE / 3600
-_CLASSIFIER_STEPS, _CLASSIFIER_RATE = 1000, 5e-3
+_CLASSIFIER_STEPS, _CLASSIFIER_RATE = 700, 5e-3
 _CHECKS = 20
 _SECONDS_PER_CHECKPOINT = 60
 _HELD_OUT_PARTS, _HELD_OUT_SIZE = 8, 8
@@ -107,7 +107,7 @@ def train(
     else:
         network, guide, hours, origin = Network(start), None, 0.0, zlib.crc32(repr(start).encode())
     if aligned := material.aligned and AlignedSpeech(*material.aligned, device):
-        guide = Guide(Classifier(aligned.count), network.design.width)
+        guide = Guide(aligned.count, network.design.width)
     first, objective = copy.deepcopy(network).to(device), Objective(guide).to(device)
     optimiser = Optimiser(network.to(device), objective)
 
@@ -117,7 +117,9 @@ def train(
     if done := checkpoint.restore(state):
         logger.info("Resuming after step %d from %s", done, checkpoint_path)
     elif aligned and guide:
-        _train_classifier(guide.classifier, aligned, objective, schedule, threads)
+        for seat, classifier in enumerate(guide.classifiers):
+            own = replace(schedule, seed=schedule.seed + seat)
+            _train_classifier(cast(Classifier, classifier), aligned, objective, own, threads)
 
     examples = schedule.steps * schedule.batch_size
     variety = min(_HELD_OUT_VARIETY + examples // 100, _MOST_VARIETY)

@@ -69,3 +69,38 @@ def test_a_measured_rooms_delay_is_not_learned():
     early = early_part(prepared_room(response))
     assert list(np.flatnonzero(early)) == [16, 116]
     assert early[116] / early[16] == pytest.approx(-0.5)
+
+
+def test_the_recurrence_has_the_values_and_gradients_of_pytorchs_gru(torch):
+    from gsplit_enhance.training.layers import RecurrentBlock, State
+
+    torch.manual_seed(0)
+    block = RecurrentBlock(6, 5, causal=True)
+    hidden, last = torch.randn(3, 20, 6, requires_grad=True), torch.randn(3, 1, 5, requires_grad=True)
+    results = (
+        block(hidden, State([last])),
+        hidden + block.out(block.memory(block.norm(hidden), last.transpose(0, 1))[0]),
+    )
+    torch.testing.assert_close(*results)
+    leaves = hidden, last, *block.parameters()
+    slopes = (torch.autograd.grad(result.square().mean(), leaves) for result in results)
+    torch.testing.assert_close(*slopes)
+
+
+@pytest.mark.parametrize("examples", [1, 9])
+def test_a_panel_deals_the_examples_out_in_turn(torch, examples):
+    from gsplit_enhance.training.classifier import Guide
+
+    guide, bands = Guide(7, 8), torch.randn(examples, 31, 40)
+    for number, found in enumerate(guide(bands)):
+        torch.testing.assert_close(found, guide.classifiers[number % 4](bands[number : number + 1])[0])
+
+
+def test_a_released_model_with_a_lone_classifier_keeps_it(torch):
+    from gsplit_enhance.training.export import from_model
+
+    model = load_model("builtin:general")
+    kept = {k: w for k, w in model.guide.items() if not re.match(r"classifiers\.[1-9]", k)}
+    lone = replace(model, guide={k.replace("classifiers.0.", "classifier."): w for k, w in kept.items()})
+    (found,), (wanted, *_) = (from_model(one)[1].classifiers for one in (lone, model))
+    torch.testing.assert_close(found.state_dict(), wanted.state_dict())
