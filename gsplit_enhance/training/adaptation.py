@@ -31,7 +31,7 @@ _MOST_NOISES, _NOISE_SAMPLES, _FADE_SAMPLES = 1000, 10 * RATE, HOP
 _CLEAREST_SHARE, _SPEECHLESS_DB = 0.75, -15
 _TALKERS, _HELD_OUT_TALKERS, _TALKER_SECONDS = 100, 10, 8
 
-_SITE_SPEECH = GENERAL._replace(speech=0.5, room_share=0.08)
+_SITE_SPEECH = GENERAL._replace(speech=0.5, room_share=0.08, whole_share=1.0)
 _SITE_NOISE_SHARES = {"recorded": 0.85, "babble": 0.05, "hiss": 0.06, "knocks": 0.02, "drone": 0.02}
 
 

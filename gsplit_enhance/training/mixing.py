@@ -22,10 +22,11 @@ _GROUPS = 12
 _CLEAN_SHARE, _SPEECHLESS_SHARE, _PAUSED_SHARE, _PADDED_SHARE = 0.09, 0.015, 0.08, 0.03
 _NOISE_SHARES = {"recorded": 0.48, "babble": 0.2, "hiss": 0.19, "knocks": 0.07, "drone": 0.06}
 _RAMP_SAMPLES = 800
+_SHORTEST_EXAMPLE = EXAMPLE_SAMPLES // 5
 
 
 class Mixture(NamedTuple):
-    """Each is (batch, EXAMPLE_SAMPLES), with the speech at about unit power. `noisy` also has the echoes."""
+    """Each is (batch, samples), with the speech at about unit power. `noisy` also has the echoes."""
 
     noisy: Tensor
     clean: Tensor
@@ -38,6 +39,8 @@ class Variation(NamedTuple):
     Attributes:
         speech, recorded_noise: scale the changes of speed and colour, and the noise's share of echoes.
         layer_shares: of the mixtures with a second noise, and with a third.
+        whole_share: of the batches that take short recordings whole, so that the network learns how they
+            begin and end.
         top_hertz: where every mixture's band ends, in place of a random band.
     """
 
@@ -46,6 +49,7 @@ class Variation(NamedTuple):
     room_share: float = 0.25
     noise_shares: Mapping[str, float] = _NOISE_SHARES
     layer_shares: tuple[float, float] = (0.65, 0.2)
+    whole_share: float = 0.4
     top_hertz: float | None = None
 
 
@@ -99,12 +103,21 @@ class Mixer:
         self._room_chances = chances / chances.sum()
 
     def batch(self, size: int, rng: np.random.Generator) -> Mixture:
+        """`size` examples of `EXAMPLE_SAMPLES`, or as much sound in whole recordings of a shorter length."""
+        is_whole = rng.random() < self._variation.whole_share
+        samples = self._speech.any_size(rng) // HOP * HOP if is_whole else EXAMPLE_SAMPLES
+        samples = min(max(samples, _SHORTEST_EXAMPLE), EXAMPLE_SAMPLES)
+        return self._examples(round(size * EXAMPLE_SAMPLES / samples), samples, rng)
+
+    def _examples(self, size: int, samples: int, rng: np.random.Generator) -> Mixture:
         variation, channels = self._variation, self._channels
         band = (
             channels.low_pass(variation.top_hertz) if variation.top_hertz else channels.pass_bands(size, rng)
         )
         # What wraps around from the end comes before the example, as earlier speech would.
-        talkers = self._talkers(size, rng) * (channels.microphones(size, rng, variation.speech) * band)
+        talkers = self._talkers(size, samples, rng) * (
+            channels.microphones(size, rng, variation.speech) * band
+        )
         clean, heard = talkers[0], talkers[-1].clone()
         snr = np.where(rng.random(size) < 0.88, rng.uniform(-5, 18, size), rng.uniform(18, 32, size))
         snr[rng.random(size) < _CLEAN_SHARE] = 100
@@ -120,17 +133,20 @@ class Mixer:
         heard, clean, noise = (torch.fft.irfft(x)[:, :EXAMPLE_SAMPLES] for x in (heard, clean, noise))
         present = self._padding(size, rng)
         speaking, noise = speaking * present, noise * (scale * noise_gain * present)
-        return Mixture(heard * speaking + noise, clean * speaking, noise)
+        return Mixture(*(x[:, :samples] for x in (heard * speaking + noise, clean * speaking, noise)))
 
     def _column(self, values: np.ndarray) -> Tensor:
         return on_device(values[:, None], self._device)
 
-    def _talkers(self, count: int, rng: np.random.Generator) -> Tensor:
+    def _talkers(self, count: int, samples: int, rng: np.random.Generator) -> Tensor:
         """(1 or 2, count, bins): the spectra of the speech, and of the same stretches as they were heard."""
         tapes, groups = [self._speech, *filter(None, [self._heard])], []
         for size in group_sizes(count):
             length = length_at_speed(_LENGTH, speech_speed(rng) ** self._variation.speech)
-            starts = self._speech.starts(size, length, rng)
+            if samples < EXAMPLE_SAMPLES:
+                starts = self._speech.beginnings(size, samples * length / _LENGTH, rng)
+            else:
+                starts = self._speech.starts(size, length, rng)
             groups.append([squeezed_spectra(tape.cut(starts, length), _LENGTH) for tape in tapes])
         return torch.stack([torch.cat(spectra) for spectra in zip(*groups, strict=True)])
 

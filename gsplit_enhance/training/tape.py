@@ -10,6 +10,7 @@ from torch import Tensor
 from gsplit_enhance.training.sources import Recordings
 
 LONGEST_STRETCH = 1 << 18
+_SIZE_TOLERANCE, _LEADERS = 0.04, 20
 
 
 def on_device(values: np.ndarray, device: torch.device) -> Tensor:
@@ -41,20 +42,33 @@ class Tape:
         chances = np.concatenate(
             [share * size / size.sum() for share, size in zip(shares, sizes, strict=True)]
         )
-        self._chances_so_far = np.cumsum(chances / chances.sum())[:-1]
-        samples = np.concatenate([recording for table in tables for recording in table])
-        if len(samples) < LONGEST_STRETCH:
-            samples = np.resize(samples, len(samples) + LONGEST_STRETCH)
-        self._samples = torch.from_numpy(samples).to(device)
+        self._chances = chances / chances.sum()
+        self._chances_so_far = np.cumsum(self._chances)[:-1]
+        recordings = [recording for table in tables for recording in table]
+        # The tape runs on into its own beginning, so that a stretch can start anywhere.
+        again = np.resize(np.concatenate(recordings[:_LEADERS]), LONGEST_STRETCH)
+        self._samples = torch.from_numpy(np.concatenate([*recordings, again])).to(device)
 
     def starts(self, count: int, length: int, rng: np.random.Generator) -> np.ndarray:
         """A stretch lies within one recording, or takes in a short one and its neighbours."""
-        chosen = np.searchsorted(self._chances_so_far, rng.random(count))
+        chosen = self._any(count, rng)
         slack = self._sizes[chosen] - length
         low, high = np.minimum(slack, 0), np.maximum(slack, 0)
         # The draw may overshoot, so that a recording's first and last moments get their share.
         offsets = rng.integers(low - length // 8, high + length // 8 + 1).clip(low, high)
-        return (self._firsts[chosen] + offsets).clip(0, len(self._samples) - length)
+        return (self._firsts[chosen] + offsets).clip(min=0)
+
+    def any_size(self, rng: np.random.Generator) -> int:
+        return int(self._sizes[self._any(1, rng)[0]])
+
+    def beginnings(self, count: int, size: float, rng: np.random.Generator) -> np.ndarray:
+        """The starts of recordings that have about this many samples."""
+        misfits = np.abs(np.log(self._sizes / size))
+        chances = self._chances * (misfits <= misfits.min() + _SIZE_TOLERANCE)
+        return self._firsts[rng.choice(len(chances), count, p=chances / chances.sum())]
+
+    def _any(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return np.searchsorted(self._chances_so_far, rng.random(count))
 
     def cut(self, starts: np.ndarray, length: int) -> Tensor:
         """(len(starts), length) of float32."""

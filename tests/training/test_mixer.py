@@ -74,3 +74,17 @@ def test_a_sites_mixtures_have_its_band_and_mostly_its_noise(device, collected):
     hertz = np.linspace(0, 8000, noise.shape[1])
     assert noisy[:, hertz > 4100].sum() < 1e-4 * noisy.sum()
     assert np.median(noise[:, np.abs(hertz - 2000) < 400].sum(axis=1) / noise.sum(axis=1)) > 0.9
+
+
+def test_short_recordings_come_whole_with_the_pauses_at_their_ends(device):
+    from gsplit_enhance.training.mixing import EXAMPLE_SAMPLES, Mixer, Variation
+
+    rng = np.random.default_rng(0)
+    bursts = [compact(np.pad(rng.normal(size=size), 6000)) for size in range(10000, 50000, 500)]
+    mixer = Mixer([bursts], [], [], 1, 0, device, Variation(room_share=0, whole_share=1))
+    batches = [drawn(mixer, 4, seed)[1] for seed in range(4)]
+    assert len({batch.shape[1] for batch in batches}) > 1
+    for clean in batches:
+        assert clean.size == pytest.approx(4 * EXAMPLE_SAMPLES, rel=0.1)
+        first, spoken, last = (np.median(clean[:, n : n + 1000].std(axis=1)) for n in (3000, 8000, -3500))
+        assert max(first, last) < 0.01 * spoken
