@@ -29,6 +29,7 @@ from gsplit_enhance.kaldi.text import read_utt2spk
 
 logger = logging.getLogger(__name__)
 
+_ENHANCING_OPTIONS = "strength", "prior", "write_variances"
 # Parameter kinds in an HTK header.
 _HTK_MFCC, _HTK_FBANK, _HTK_HAS_ENERGY, _HTK_HAS_C0 = 0o6, 0o7, 0o100, 0o20000
 
@@ -36,21 +37,31 @@ _HTK_MFCC, _HTK_FBANK, _HTK_HAS_ENERGY, _HTK_HAS_C0 = 0o6, 0o7, 0o100, 0o20000
 def compute_features(
     options: FrontEnd, settings: dict[str, Any], wav_rspecifier: str, feats_wspecifier: str
 ) -> None:
-    if not settings["enhance"] and (settings["write_variances"] or settings["strength"] is not None):
-        raise InputError("--strength and --write-variances need a model; add --enhance=builtin:general")
+    if not settings["enhance"] and any(settings[name] not in (None, "") for name in _ENHANCING_OPTIONS):
+        raise InputError(
+            "--strength, --prior and --write-variances need a model; add --enhance=builtin:general"
+        )
 
     def extract(key: str, recording: Recording, signal: Any = None) -> tuple[Value, Value, str]:
+        def blocks(audio: Signal) -> Iterator[np.ndarray]:
+            return feature_blocks(
+                at_rate(audio, recording.rate, options.sample_frequency), options, key, warp
+            )
+
         features, variances, warp = Spool(), Spool(), warp_of(key)
         if signal is None:
             signal = _channel(key, recording, options, settings)
-        if settings["write_variances"]:
-            for estimate in estimate_blocks(signal, options, key, warp):
+        if settings["write_variances"] or settings["prior"]:
+            estimates = estimate_blocks(signal, options, key, warp)
+            if settings["prior"]:
+                estimates = map(
+                    partial(prior.combine, check_fit=False), blocks(signal.noisy), estimates, strict=True
+                )
+            for estimate in estimates:
                 features.append(estimate.means)
                 variances.append(estimate.variances)
         else:
-            for block in feature_blocks(
-                at_rate(signal, recording.rate, options.sample_frequency), options, key, warp
-            ):
+            for block in blocks(signal):
                 features.append(block)
         matrix = RowBlocks(variances.shape, variances.blocks())
         return _formatted(features, options, settings), matrix, f"{recording.duration:.7g} "
@@ -62,11 +73,13 @@ def compute_features(
     with ExitStack() as cleanup:
         warp_of, prepare = cleanup.enter_context(_warps(options, settings)), None
         if settings["enhance"]:  # plain features start quicker without these imports
-            from gsplit_enhance.cli.enhancing import begun_ahead, enhancing_threads, read_enhancer
+            from gsplit_enhance.cli.enhancing import begun_ahead, enhancing_threads, read_enhancer, read_prior
             from gsplit_enhance.spectral.enhancer import estimate_blocks
 
             strength = 1.0 if settings["strength"] is None else settings["strength"]
             enhancer = read_enhancer(settings["enhance"], strength)
+            if settings["prior"]:
+                prior = read_prior(settings["prior"], options, strength)
             threads = cleanup.enter_context(enhancing_threads(settings["num_threads"]))
             prepare = partial(begun_ahead, begin=begin, threads=threads)
         audio = AudioReader(wav_rspecifier, settings["segments"], settings["min_duration"])

@@ -55,6 +55,7 @@ _OTHER_OPTIONS: list[tuple[str, Any, Any, str]] = [
     ("max_feature_vectors", int, -1, "Accepted for Kaldi's sake. It has no effect there either."),
     ("enhance", str, None, "Remove noise and reverberation with this model, such as builtin:general."),
     ("strength", float, None, "How much of them to remove, from 0 to 1.  [default: 1]"),
+    ("prior", str, None, "With MFCCs, average in the estimate of this train-slds model of your speech."),
     ("write_variances", str, None, "Wspecifier for the variance of every enhanced value."),
     ("num_threads", click.IntRange(1, 256), 1, "The number of cores to enhance on."),
 ]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gsplit_enhance.enhance.combining import averaged
 from gsplit_enhance.enhance.coordinates import Coordinates
 from gsplit_enhance.enhance.filter import Filter
 from gsplit_enhance.enhance.forward_filtering import ForwardFiltering
@@ -68,6 +69,17 @@ class Enhancer:
             stream = self._stream(max_lookahead, check_sound=False)
             return _joined([stream.push(features), stream.finish()], cepstra.shape[1])
         return self._estimate(self._method.whole, cepstra[sound], sound)
+
+    def combine(self, features: np.ndarray, other: Estimate, *, check_fit: bool = True) -> Estimate:
+        """The average of `enhance`'s result and another estimate, such as `AudioEnhancer.features` gives.
+
+        The two err differently, so it is usually better than either.
+        """
+        if np.shape(features) != other.means.shape:
+            raise InputError(
+                f"the features have shape {np.shape(features)}, and the estimate {other.means.shape}"
+            )
+        return averaged(self.enhance(features, check_fit=check_fit), other, 0.5)
 
     def stream(self, max_lookahead: int) -> Stream:
         """Begin an utterance whose frames arrive in chunks. If it ends with no sound, a warning is logged."""

@@ -70,14 +70,15 @@ def drowns_unit_scale(options: FrontEnd) -> bool:
 
 
 def feature_blocks(samples: Signal, options: FrontEnd, key: str, vtln_warp: float) -> Iterator[np.ndarray]:
-    """The features some thousand frames at a time, reading no more of `samples` than those need."""
+    """The features in even blocks of up to some thousand frames, reading no more than each needs."""
     extractor = Extractor(options, key, vtln_warp)
     if not (count := extractor.count(len(samples))):
         raise InputError(
             f"the audio is shorter than one frame: {len(samples)} samples, "
             f"and {_fewest_samples(options)} are needed"
         )
-    frames_per_call = LANES * max(_SAMPLES_PER_CALL // (LANES * options.shift_samples), 1)
+    calls = -(-count * options.shift_samples // _SAMPLES_PER_CALL)
+    frames_per_call = LANES * -(-count // (LANES * calls))
     for first in range(0, count, frames_per_call):
         yield extractor.rows(samples, first, min(first + frames_per_call, count))
 

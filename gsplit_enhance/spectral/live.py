@@ -98,7 +98,7 @@ class LiveSignal(EnhancedSignal):
 
     def _begin(self, number: int) -> Callable[[], Piece]:
         size = self._piece_frames * self._hop
-        samples = zero_extended(self._noisy, number * size, (number + 1) * size + self._hop)
+        samples = zero_extended(self.noisy, number * size, (number + 1) * size + self._hop)
         check_amplitude(samples)
         hops = samples.reshape(-1, self._hop)
         if not number:

@@ -66,7 +66,7 @@ class EnhancedSignal:
         filter_: SpectralFilter,
         threads: Threads | None = None,
     ) -> None:
-        self._noisy, self._filter, self._threads = noisy, filter_, threads
+        self.noisy, self._filter, self._threads = noisy, filter_, threads
         self._hop = stft.hop_at(rate)
         self.rate = rate
         self._frames = max(-(-len(noisy) // self._hop), 1)
@@ -77,7 +77,7 @@ class EnhancedSignal:
             self._pieces[0] = self._begin(0)
 
     def __len__(self) -> int:
-        return len(self._noisy)
+        return len(self.noisy)
 
     def __getitem__(self, span: slice) -> np.ndarray:
         start, stop, _ = span.indices(len(self))
@@ -117,7 +117,7 @@ class EnhancedSignal:
         start = number * self._piece_frames
         stop = min(start + self._piece_frames, self._frames) + 1  # the last hop needs the next frame too
         first, last = max(start - CONTEXT_FRAMES, 0), min(stop + CONTEXT_FRAMES, self._frames + 1)
-        samples = zero_extended(self._noisy, (first - 1) * self._hop, last * self._hop)
+        samples = zero_extended(self.noisy, (first - 1) * self._hop, last * self._hop)
         check_amplitude(samples)
         return self._soon(partial(self._filter.apply, samples, self._hop, slice(start - first, stop - first)))
 

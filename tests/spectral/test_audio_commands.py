@@ -128,3 +128,35 @@ def test_a_spool_returns_what_overflowed_to_disk(monkeypatch):
     assert held.shape == matrix.shape
     for _ in range(2):
         np.testing.assert_array_equal(np.concatenate(list(held.blocks())), matrix)
+
+
+def test_a_prior_is_averaged_in(sh, folder):
+    soundfile.write(folder / "a.wav", noisy(0, seconds=17), 16000)  # two blocks
+    compute = "compute-mfcc --config=builtin:16k"
+    sh(f"{compute} scp:wav.scp ark:- | enhance-features builtin:16k ark:- ark:cepstral.ark", folder)
+    sh(f"{compute} --enhance={GENERAL} scp:wav.scp ark:spectral.ark", folder)
+    options = f"--enhance={GENERAL} --prior=builtin:16k --write-variances=ark:v.ark"
+    sh(f"{compute} {options} scp:wav.scp ark:f.ark", folder)
+    cepstral, spectral, both, variances = (
+        read(folder / f"{name}.ark") for name in ("cepstral", "spectral", "f", "v")
+    )
+    np.testing.assert_allclose(both["b"], (cepstral["b"] + spectral["b"]) / 2, atol=1e-3)
+    assert (2 * both["a"] - spectral["a"] - cepstral["a"]).std() < 0.5 * (spectral["a"] - cepstral["a"]).std()
+    assert variances["a"].shape == both["a"].shape
+    assert variances["a"].min() > 0
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("compute-mfcc --prior=builtin:16k", "add --enhance"),
+        (f"compute-mfcc --enhance={GENERAL} --prior=builtin:8k", "--prior=builtin:8k: the front end is not"),
+        (f"compute-mfcc --enhance={GENERAL} --prior={GENERAL}", GENERAL),
+        (f"compute-mfcc --enhance={GENERAL} --prior=builtin:16k --strength=0.5", "at full --strength"),
+        (f"compute-fbank --enhance={GENERAL} --prior=builtin:16k", "is for compute-mfcc"),
+    ],
+)
+def test_a_prior_that_cannot_serve_is_refused(sh, folder, command, message):
+    done = sh(f"{command} scp:wav.scp ark:out.ark", folder, check=False)
+    assert message in done.stderr.splitlines()[-1]
+    assert not (folder / "out.ark").exists()
