@@ -39,7 +39,7 @@ _SITE_NOISE_SHARES = {"recorded": 0.85, "babble": 0.05, "hiss": 0.06, "knocks": 
 class Site(Material):
     """Clean speech, mixed with the site's noise if there is any, and with little variation."""
 
-    steps, rate = 450, 1e-3
+    steps, rate = 450, 2e-3
     variation: Variation = GENERAL
     heard: Sequence[Split] = ()
 
