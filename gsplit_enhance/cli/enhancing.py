@@ -35,7 +35,9 @@ def read_prior(name: str, front_end: FrontEnd, strength: float) -> Enhancer:
     model = read_cepstral_model(name)
     with concerning(f"--prior={name}"):
         check_same_front_end(front_end, model.front_end)
-        return Enhancer(replace(model, front_end=front_end))
+        prior = Enhancer(replace(model, front_end=front_end))
+        prior.check_can_combine()
+    return prior
 
 
 @contextmanager

@@ -73,13 +73,20 @@ class Enhancer:
     def combine(self, features: np.ndarray, other: Estimate, *, check_fit: bool = True) -> Estimate:
         """The average of `enhance`'s result and another estimate, such as `AudioEnhancer.features` gives.
 
-        The two err differently, so it is usually better than either.
+        The two err differently, which helps most where they are about equally good.
         """
+        self.check_can_combine()
         if np.shape(features) != other.means.shape:
             raise InputError(
                 f"the features have shape {np.shape(features)}, and the estimate {other.means.shape}"
             )
         return averaged(self.enhance(features, check_fit=check_fit), other, 0.5)
+
+    def check_can_combine(self) -> None:
+        if not self._model.tracker:
+            raise InputError(
+                f"the {self._model.preset} preset is too weak to average with; train with --preset=accurate"
+            )
 
     def stream(self, max_lookahead: int) -> Stream:
         """Begin an utterance whose frames arrive in chunks. If it ends with no sound, a warning is logged."""

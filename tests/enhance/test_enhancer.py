@@ -319,3 +319,13 @@ def test_much_digital_silence_is_not_taken_for_mean_normalisation():
         samples = recordings.in_noise(number, 30)
         assert fit.add(compute_mfcc(np.pad(samples, len(samples)), options))
     fit.check()
+
+
+def test_only_a_tracked_model_combines_and_only_with_the_same_frames(toy):
+    enhancer = Enhancer(toy.model("fast"))
+    own = enhancer.enhance(toy.noisy)
+    np.testing.assert_allclose(enhancer.combine(toy.noisy, own), own, rtol=1e-6)
+    with pytest.raises(InputError, match="have shape"):
+        enhancer.combine(toy.noisy[1:], own)
+    with pytest.raises(InputError, match="paper preset is too weak"):
+        Enhancer(toy.model("paper")).combine(toy.noisy, own)
