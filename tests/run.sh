@@ -9,6 +9,7 @@ set -euo pipefail
 # shellcheck source=recipes/lib/setup.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../recipes/lib/setup.sh"
 
+unset PYTHONDONTWRITEBYTECODE # each command that a test starts would spend seconds compiling its imports
 set_up_python
 cd "$checkout"
 exec python3 -m pytest "$@"

@@ -27,7 +27,9 @@ set_up_python() {
     [[ $("$venv/bin/python" --version 2>&1) == "$("$found" --version)" ]] || rm -rf "$venv"
     "$found" -m venv "$venv"
     # Compiling every library's modules in advance would double the time, for few that are ever imported.
-    (cd "$checkout" && "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile -e '.[test]')
+    # But where Python may not keep bytecode, as in many containers, each command would compile them again.
+    (cd "$checkout" && "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
+      --no-compile ${PYTHONDONTWRITEBYTECODE:+--compile} -e '.[test]')
     cp "$checkout/pyproject.toml" "$venv/installed"
   fi
   export PATH=$venv/bin:$PATH
