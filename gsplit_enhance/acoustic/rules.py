@@ -1,10 +1,10 @@
-"""Decoding rules. Each turns a frame's posterior N(m, p) into an observation and its noise variance."""
+"""Decoding rules. Each turns a frame's posterior N(m, p) into a noisy observation, or into a weight."""
 
 import numpy as np
 
 from gsplit_enhance.acoustic.mixtures import Mixtures
 
-RULES = ("tempered", "excess", "posterior-over-prior", "inflation")
+RULES = ("tempered", "excess", "posterior-over-prior", "inflation", "weighted")
 DEFAULT_RULE = "tempered"
 
 MAX_PRIOR_FRACTION = 0.3
@@ -15,6 +15,9 @@ TOLERATED_PRIOR_FRACTION = 0.25
 
 TEMPERED_SHARE = 0.25
 """The share of p that the tempered rule counts. A recogniser's own variances allow for the rest."""
+
+_DOUBT_FACTOR = 4
+"""Chosen on dev, where 2 to 5 tie."""
 
 
 def speech_prior(mixtures: Mixtures) -> tuple[np.ndarray, np.ndarray]:
@@ -28,6 +31,15 @@ def excess_variances(variances: np.ndarray, prior_variance: np.ndarray) -> np.nd
     """The part of p that the excess rule counts: clip(p − p₀/4, 0, p₀/4)."""
     tolerated = TOLERATED_PRIOR_FRACTION * prior_variance
     return np.clip(variances - tolerated, 0, tolerated)
+
+
+def frame_weights(variances: np.ndarray, prior_variance: np.ndarray) -> np.ndarray:
+    """wₜ ∝ 1 / (1 + 4 min(pₜ/p₀, 1)) in the first column, with a mean of 1 over the utterance.
+
+    Evidence moves from doubtful frames to sure ones, and the balance with the language model stays.
+    """
+    weights = 1 / (1 + _DOUBT_FACTOR * np.minimum(variances[:, :1] / prior_variance[0], 1))
+    return weights / weights.mean()
 
 
 def divide_by_prior(

@@ -12,6 +12,7 @@ from gsplit_enhance.acoustic.rules import (
     TEMPERED_SHARE,
     divide_by_prior,
     excess_variances,
+    frame_weights,
     speech_prior,
 )
 from gsplit_enhance.errors import InputError
@@ -57,24 +58,35 @@ class Scorer:
         )
 
     def score(self, features: np.ndarray, variances: np.ndarray) -> np.ndarray:
-        """frames × pdfs log-likelihoods. `variances` has the features' shape, or is one vector for all."""
-        return self._score(features, self._mixtures.checked_variances(features, variances))
+        """frames × pdfs log-likelihoods of one utterance.
+
+        `variances` has the features' shape, or is one vector for all.
+        """
+        return next(self._blocks(features, variances, len(features)))
 
     def score_in_blocks(self, features: np.ndarray, variances: np.ndarray) -> Iterator[np.ndarray]:
         """The rows of `score`, a few megabytes at a time. Bad input raises at the call."""
-        variances = self._mixtures.checked_variances(features, variances)
         step = LANES * max(1, _BLOCK_VALUES // (LANES * self._mixtures.num_pdfs))
-        blocks = (
-            self._score(features[first : first + step], variances[first : first + step])
-            for first in range(0, len(features), step)
-        )
+        blocks = self._blocks(features, variances, step)
         return itertools.chain([next(blocks)], blocks)
+
+    def _blocks(self, features: np.ndarray, variances: np.ndarray, step: int) -> Iterator[np.ndarray]:
+        variances = self._mixtures.checked_variances(features, variances)
+        weights = frame_weights(variances, self._prior_variance) if self._rule == "weighted" else None
+        for first in range(0, len(features), step):
+            rows = slice(first, first + step)
+            scores = self._score(features[rows], variances[rows])
+            if weights is not None:
+                scores *= weights[rows]
+            yield scores
 
     def _score(self, features: np.ndarray, variances: np.ndarray) -> np.ndarray:
         if self._rule == "excess":
             variances = excess_variances(variances, self._prior_variance)
         elif self._rule == "tempered":
             variances = TEMPERED_SHARE * variances
+        elif self._rule == "weighted":
+            variances = np.zeros_like(variances)
         if self._rule != "inflation":
             features, variances = divide_by_prior(features, variances, self._prior_mean, self._prior_variance)
         # Copies, so that the kernel sees one kind of array and compiles once.

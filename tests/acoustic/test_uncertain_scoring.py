@@ -60,6 +60,23 @@ def test_excess_rule_counts_the_variance_between_a_quarter_and_a_half_of_the_pri
     np.testing.assert_allclose(scores, expected, atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("shares", "weights"),
+    [
+        ([0, 0, 0], [1, 1, 1]),
+        ([0.3, 0.3, 0.3], [1, 1, 1]),
+        ([0, 0.25, 50], np.array([1, 0.5, 0.2]) * 3 / 1.7),
+    ],
+)
+def test_weighted_rule_shifts_weight_to_frames_with_a_sure_first_column(shares, weights):
+    random = np.random.default_rng(7)
+    mixtures, features = random_mixtures(random, [2, 3], 4), random.normal(size=(3, 4))
+    variances = random.random((3, 4))
+    variances[:, 0] = np.multiply(shares, speech_prior(mixtures)[1][0])
+    expected = plain_scores(mixtures, features, 0 * variances) * np.c_[weights]
+    np.testing.assert_allclose(Scorer(mixtures, "weighted").score(features, variances), expected, atol=1e-4)
+
+
 def test_speech_prior_has_the_moments_of_samples_from_the_model():
     random = np.random.default_rng(2)
     mixtures = random_mixtures(random, [4, 1], 3, 0.5)
@@ -75,9 +92,10 @@ def test_variances_past_the_priors_give_finite_scores(rule):
     assert np.isfinite(Scorer(mixtures, rule).score(np.ones((3, 39)), variances)).all()
 
 
-def test_a_long_utterance_is_scored_in_flat_memory_with_the_same_result():
+@pytest.mark.parametrize("rule", ["tempered", "weighted"])
+def test_a_long_utterance_is_scored_in_flat_memory_with_the_same_result(rule):
     random = np.random.default_rng(4)
-    scorer = Scorer(random_mixtures(random, [1] * 2000, 2))
+    scorer = Scorer(random_mixtures(random, [1] * 2000, 2), rule)
     features, variances = random.normal(size=(10_000, 2)), random.random((10_000, 2))
     whole, row = scorer.score(features, variances), 0
     tracemalloc.start()
