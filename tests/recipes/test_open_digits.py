@@ -220,6 +220,27 @@ def test_decoding_with_zero_variances_equals_kaldis(sh, finished, site, lda, fml
     assert "already holds lattices" in sh("decode-uncertain hmm d hmm/decode", site, check=False).stderr
 
 
+def test_decoding_passes_a_rule_on_to_the_scorer(sh, finished, site):
+    shutil.copytree(finished / "exp/hmm", site / "hmm", ignore=shutil.ignore_patterns("log"))
+    sh(
+        """set -e; enhance-data-dir --nj 1 prior.mdl data/noisy d
+        decode-uncertain --nj 1 --likes-opts --rule=weighted hmm d hmm/decode
+        gunzip -c hmm/decode/lat.1.gz >our.lat
+        apply-cmvn --utt2spk=ark:d/utt2spk scp:d/cmvn.scp scp:d/feats.scp ark:- |
+          append-deltas --variances=scp:d/vars.scp --write-variances=ark:vars ark:- ark:feats
+        gmm-compute-likes-uncertain --rule=weighted hmm/final.mdl ark:feats ark:vars ark:- |
+          latgen-faster-mapped --acoustic-scale=0.083333 --beam=13 --allow-partial=true \\
+            hmm/final.mdl hmm/HCLG.fst ark:- ark:piped.lat""",
+        site,
+    )
+    costs = (
+        "lattice-to-nbest --acoustic-scale=0.083333 ark:{}.lat ark:- | nbest-to-linear ark:- '' '' '' ark,t:-"
+    )
+    ours, piped = (np.float64(sh(costs.format(name), site).stdout.split()[1::2]) for name in ("our", "piped"))
+    assert len(ours)
+    np.testing.assert_allclose(ours, piped, rtol=1e-3)
+
+
 @pytest.mark.parametrize(
     ("cmvn_opts", "statistics"),
     [("--norm-vars=true --skip-dims=2:3", "modify-cmvn-stats 0:1"), ("", "copy-matrix")],
