@@ -26,8 +26,8 @@ _FEWEST_EIGHT_BIT_WEIGHTS = 20_000
 _EIGHT_BIT_LINEAR = """
 <domain: "gsplit", opset_import: ["": 17, "com.microsoft": 1]>
 EightBitLinear (inputs, weights, bias) => (outputs) {
-    top = Constant <value = float {127}> ()
-    middle = Constant <value = float {128}> ()
+    top = Constant <value = float {63}> ()
+    zero = Constant <value = int8 {0}> ()
     least = Constant <value = float {1e-12}> ()
     sizes = Abs (weights)
     peaks = ReduceMax <axes = [0], keepdims = 0> (sizes)
@@ -35,13 +35,14 @@ EightBitLinear (inputs, weights, bias) => (outputs) {
     steps = Div (ranges, top)
     scaled = Div (weights, steps)
     rounded = Round (scaled)
-    shifted = Add (rounded, middle)
-    bytes = Cast <to = 2> (shifted)
-    zero = Cast <to = 2> (middle)
+    bytes = Cast <to = 3> (rounded)
     outputs = com.microsoft.DynamicQuantizeMatMul (inputs, bytes, steps, zero, bias)
 }
 """
-"""ONNX Runtime works out all but the last line on loading. Unsigned bytes cannot saturate AVX2's sums."""
+"""ONNX Runtime works out all but the last line on loading.
+
+Signed weights take its quickest kernel. Within ±63 they cannot saturate AVX2's 16-bit sums of two products.
+"""
 
 
 def to_model(network: Network, guide: Guide | None, hours: float) -> SpectralModel:
