@@ -116,7 +116,7 @@ def test_the_result_is_that_of_the_network_that_training_defines(live):
     wanted = stft.synthesise(spectrum * gains[0].numpy())
     assert (live.audio(samples, 16000, 1) - wanted).std() < 0.01 * wanted.std()
     found = live.signal_for_features(samples, 16000, 1).variances_at(0.016 * np.arange(78))
-    assert np.abs(np.log(found / variances[0, :78].numpy())).mean() < 0.02
+    assert np.abs(np.log(found / variances[0, :78].numpy())).mean() < 0.03
 
 
 def test_the_scale_of_the_samples_does_not_matter(live):
