@@ -17,7 +17,7 @@ TEMPERED_SHARE = 0.25
 """The share of p that the tempered rule counts. A recogniser's own variances allow for the rest."""
 
 _DOUBT_FACTOR = 4
-"""Chosen on dev, where 2 to 5 tie."""
+"""Chosen on dev, where 10 gains less."""
 
 
 def speech_prior(mixtures: Mixtures) -> tuple[np.ndarray, np.ndarray]:
