@@ -14,13 +14,13 @@ _SHARED_BY_ALL_BANDS = 0.45
 
 
 def calibrated(band_variances: np.ndarray) -> np.ndarray:
-    """A piece's variances times clip(v̄ / 1.2, 0.25, 1.15), where v̄ is their mean. Fitted on dev.
+    """A piece's variances times clip(v̄ / 1.2, 0.35, 1.15), where v̄ is their mean. Fitted on dev.
 
     The network cannot tell clean speech from speech in faint noise, and hedges. Audio that looks clean mostly
     is.
     """
     mean = band_variances[:, :, :_BANDS_BELOW_4_KHZ].sum(axis=1).mean()
-    return band_variances * np.clip(mean / 1.2, 0.25, 1.15)
+    return band_variances * np.clip(mean / 1.2, 0.35, 1.15)
 
 
 def error_correlation(places: np.ndarray) -> np.ndarray:

@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
-# Usage: recipes/general-model/run.sh --work DIR [--model general|live] [--steps N] [--init MODEL] [--num-threads N]
-#                                     [--keep-start SHARE] [--stage N] [--stop-stage N]
+# Usage: recipes/general-model/run.sh --work DIR [--model general|live] [--steps N] [--batch-size N] [--init MODEL]
+#                                     [--keep-start SHARE] [--num-threads N] [--stage N] [--stop-stage N]
 #
 # Train builtin:general or builtin:live on the public sources in sources.txt and packages.txt, as DIR/general.mdl or
 # DIR/live.mdl. With --init, go on from that model, and with --keep-start, average the result with it. For a second
 # model in one DIR, give --stage 4.
 #
 # It needs git, unzip, FFmpeg, apt-get with Debian 12's package lists, Kaldi's and OpenFst's programs on PATH, the extra
-# `train`, and 10 GB of disk. A step takes a little over a second on two cores, and after an interruption the same
-# command resumes. gsplit_enhance/builtin/README.md credits the data, and gives the shipped models' steps.
+# `train`, and 10 GB of disk. A step of 10 takes a little over a second on two cores, and after an interruption
+# the same command resumes. gsplit_enhance/builtin/README.md credits the data, and gives the shipped models' runs.
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 # shellcheck source=recipes/lib/recipe.sh
@@ -53,14 +53,14 @@ train() {
   # Otherwise glibc returns each step's large arrays to the system, and faults them in again.
   MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=2000000000 train-enhancer "${start[@]}" \
     --speech="scp:$work/data/"{transcribed,readers,volunteers,digits}/wav.scp --noise="scp:$work/data/noise/wav.scp" \
-    --steps="$steps" --num-threads="$num_threads" "$work/$model.mdl"
+    --steps="$steps" --batch-size="$batch_size" --num-threads="$num_threads" "$work/$model.mdl"
 }
 
-model=general steps=5250 init='' keep_start=0 num_threads=2
-parse_recipe_options "model steps init keep_start num_threads" "$@"
+model=general steps=5250 batch_size=10 init='' keep_start=0 num_threads=2
+parse_recipe_options "model steps batch_size init keep_start num_threads" "$@"
 [[ $model == general || $model == live ]] || die "--model must be general or live, not '$model'"
 
 run_stage 1 fetch_sources
 run_stage 2 prepare_audio
 run_stage 3 align_transcripts
-run_stage 4 train "$model" "$steps" "$init" "$keep_start"
+run_stage 4 train "$model" "$steps" "$init" "$keep_start" "$batch_size"

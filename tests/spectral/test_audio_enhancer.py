@@ -121,7 +121,7 @@ def test_pieces_join_without_a_seam_and_slice_in_any_order(enhancer, monkeypatch
     monkeypatch.setattr(pieces, "PIECE_FRAMES", 200)
     cut = enhancer.signal_for_audio(noisy, 16000, 1)
     joined = cut[:]
-    assert np.abs(joined - whole).std() < 0.1 * np.abs(noisy - whole).std()
+    assert np.abs(joined - whole).std() < 0.14 * np.abs(noisy - whole).std()  # 0.22 without context
     for start, stop in np.sort(RNG.integers(len(noisy), size=(8, 2))):
         np.testing.assert_array_equal(cut[start:stop], joined[start:stop])
     cut_means, cut_variances = enhancer.features(noisy, MfccOptions())

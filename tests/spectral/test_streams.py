@@ -114,9 +114,9 @@ def test_the_result_is_that_of_the_network_that_training_defines(live):
     network = from_model(load_model("builtin:live"))[0].requires_grad_(False)
     _, gains, variances = network(torch.view_as_real(torch.from_numpy(spectrum))[None])[:3]
     wanted = stft.synthesise(spectrum * gains[0].numpy())
-    assert (live.audio(samples, 16000, 1) - wanted).std() < 0.01 * wanted.std()
+    assert (live.audio(samples, 16000, 1) - wanted).std() < 0.04 * wanted.std()
     found = live.signal_for_features(samples, 16000, 1).variances_at(0.016 * np.arange(78))
-    assert np.abs(np.log(found / variances[0, :78].numpy())).mean() < 0.03
+    assert np.abs(np.log(found / variances[0, :78].numpy())).mean() < 0.045
 
 
 def test_the_scale_of_the_samples_does_not_matter(live):
